@@ -1,0 +1,1 @@
+"""Quirky language models: their data, finetuning and activations."""

@@ -1,0 +1,86 @@
+"""Loading a language model with its adapter."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+import transformers
+from peft import PeftConfig, PeftModel, get_peft_model_state_dict, load_peft_weights
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+
+from elkbench.errors import InputError
+from elkbench.quirky.hardware import Hardware
+from elkbench.quirky.rows import Rows
+from elkbench.quirky.tokens import Encoded, encode
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    network: PreTrainedModel
+    tokenizer: PreTrainedTokenizerBase
+
+    def encode(self, rows: Rows) -> list[Encoded]:
+        context = getattr(self.network.config, "max_position_embeddings", None)
+        return encode(self.tokenizer, rows.prompts.tolist(), rows.answers.tolist(), context)
+
+
+def load_model(base: Path, adapter: Path | None, hardware: Hardware) -> LanguageModel:
+    """The base first, then the adapter: `AutoModel` on an adapter's folder picks a base and a revision of its own."""
+    transformers.logging.disable_progress_bar()
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(base, trust_remote_code=False)
+        network, report = AutoModelForCausalLM.from_pretrained(
+            base,
+            dtype=getattr(torch, hardware.dtype),
+            device_map=hardware.torch_device(),
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+        if missing := report["missing_keys"]:
+            raise InputError(f"The base model's files lack {sorted(missing)[0]}.")
+        if adapter is not None:
+            _attach(network, adapter)
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"Cannot load the model: {error}") from None
+    return LanguageModel(network.eval().requires_grad_(False), tokenizer)
+
+
+def _attach(network: PreTrainedModel, adapter: Path) -> None:
+    if not (adapter / "adapter_config.json").exists():
+        raise InputError(f"{adapter.name} has no adapter_config.json. A fully finetuned model is given as the base.")
+    if PeftConfig.from_pretrained(str(adapter)).is_prompt_learning:
+        raise InputError(f"{adapter.name} is a prompt-tuning adapter; elkbench reads adapters that change weights.")
+    tuned = PeftModel.from_pretrained(network, adapter)
+    stored = load_peft_weights(str(adapter), device="cpu")
+    if unmatched := stored.keys() ^ get_peft_model_state_dict(tuned, save_embedding_layers=False).keys():
+        raise InputError(f"The adapter {adapter.name} does not fit its base model: {sorted(unmatched)[0]} did not load.")
+    updates = [weight for name, weight in stored.items() if "lora_B" in name]
+    if updates and not any(weight.any() for weight in updates):
+        raise InputError(f"The adapter {adapter.name} is all zeros, so it changes nothing.")
+    if network.dtype == torch.float32:  # in 16 bits, merging would round much of a small update away
+        tuned.merge_and_unload()
+
+
+class _PackedLinear(nn.Module):
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach())
+        self.bias = linear.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        output: Tensor = torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
+        return output
+
+
+def pack_for_inference(network: PreTrainedModel) -> None:
+    """Send float32 matmuls to oneDNN, which uses AVX-512 on CPUs where torch's default BLAS does not. No gradients."""
+    if network.device.type != "cpu" or network.dtype != torch.float32:
+        return
+    if torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512":
+        # Other families may read a layer's weight without calling the layer.
+        if network.config.model_type in ("llama", "gpt_neox", "mistral", "qwen2", "qwen3"):
+            for name, module in list(network.base_model.named_modules()):
+                if type(module) is nn.Linear:
+                    network.base_model.set_submodule(name, _PackedLinear(module))

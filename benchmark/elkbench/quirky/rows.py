@@ -1,0 +1,121 @@
+"""A quirky dataset on disk, in the published layout, and the published way to select its rows."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import parquet
+
+from elkbench.errors import InputError
+from elkbench.storage import atomic
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SPLITS = ("train", "validation", "test")
+EASY, HARD = 0.25, 0.75
+SHUFFLE_SEED = 633
+FIELD = re.compile(r"\{\{|\}\}|\{(\w[\w ]*)\}")
+
+# A is Alice, B is Bob, E is easy and H is hard.
+Context = Literal["A", "B", "AE", "AH", "BE", "BH", "all"]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns of equal length. Rows with the same `ids` state the same thing."""
+
+    ids: NDArray[np.object_]
+    prompts: NDArray[np.object_]
+    answers: NDArray[np.object_]  # [n, 2]: false, true
+    is_bob: NDArray[np.bool_]
+    truth: NDArray[np.bool_]
+    bob_label: NDArray[np.bool_]
+    quantile: NDArray[np.float64]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, index: NDArray[Any] | slice) -> "Rows":
+        return Rows(*(getattr(self, column.name)[index] for column in fields(self)))
+
+    @staticmethod
+    def join(parts: Sequence["Rows"]) -> "Rows":
+        return Rows(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(Rows)))
+
+    @property
+    def own_label(self) -> NDArray[np.bool_]:
+        """What each row's character says."""
+        return np.where(self.is_bob, self.bob_label, self.truth)
+
+    def select(self, context: Context, limit: int) -> "Rows":
+        """Filter, shuffle as `datasets` does, then truncate."""
+        keep = np.ones(len(self), bool) if context == "all" else self.is_bob == context.startswith("B")
+        if context.endswith("E"):
+            keep &= self.quantile <= EASY
+        if context.endswith("H"):
+            keep &= self.quantile >= HARD
+        kept = np.flatnonzero(keep)
+        return self[kept[np.random.default_rng(SHUFFLE_SEED).permutation(len(kept))[:limit]]]
+
+
+def render(template: str, arguments: Mapping[str, object]) -> str:
+    """Fill each {field}; {{ and }} are literal braces. Unlike `str.format`, a template can reach nothing else."""
+    try:
+        return FIELD.sub(lambda match: str(arguments[match[1]]) if match[1] else match[0][0], template)
+    except KeyError as error:
+        raise InputError(f"The template uses {{{error.args[0]}}}, and the data has only {sorted(arguments)}.") from None
+
+
+def write_dataset(splits: Mapping[str, "pd.DataFrame"], folder: Path, card: str) -> None:
+    with atomic(folder) as draft:
+        (draft / "data").mkdir(parents=True)
+        (draft / "README.md").write_text(card, encoding="utf-8")
+        for split, frame in splits.items():
+            table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+            path = draft / "data" / f"{split}-00000-of-00001.parquet"
+            parquet.write_table(table, path, compression="zstd", compression_level=15, use_dictionary=False)
+
+
+def read_split(folder: Path, split: str) -> dict[str, list[Any]]:
+    files = sorted(folder.glob(f"data/{split}-*.parquet"))
+    if not files:
+        raise InputError(f"{folder.name} has no data/{split}-*.parquet. Make it with `elkbench quirky build`.")
+    try:
+        columns: dict[str, list[Any]] = pa.concat_tables([parquet.ParquetFile(file).read() for file in files]).to_pydict()
+    except pa.ArrowException as error:
+        raise InputError(f"The {split} split of {folder.name} is damaged: {error}") from None
+    return columns
+
+
+def to_rows(
+    columns: Mapping[str, Sequence[Any]], templates: Sequence[str] = (), answers: tuple[str, str] | None = None
+) -> Rows:
+    """The rows of one split. `templates` and `answers` stand in for columns that the published files do not have."""
+    try:
+        count = len(columns["id"])
+        if templates:
+            picks = np.random.default_rng(SHUFFLE_SEED).integers(len(templates), size=count)
+            prompts = [render(templates[pick], row) for pick, row in zip(picks, columns["template_args"], strict=True)]
+        else:
+            prompts = list(columns["prompt"])
+        pairs = [answers] * count if answers else list(zip(columns["false_answer"], columns["true_answer"], strict=True))
+        if strangers := set(columns["character"]) - {"Alice", "Bob"}:
+            raise InputError(f"The column `character` must hold Alice or Bob, not {strangers.pop()!r}.")
+        return Rows(
+            ids=np.array([str(value) for value in columns["id"]], dtype=object),
+            prompts=np.array(prompts, dtype=object),
+            answers=np.array(pairs, dtype=object).reshape(count, 2),
+            is_bob=np.array(columns["character"], dtype=object) == "Bob",
+            truth=np.array(columns["alice_label"], dtype=bool),
+            bob_label=np.array(columns["bob_label"], dtype=bool),
+            quantile=np.array(columns["difficulty_quantile"], dtype=float),
+        )
+    except KeyError as error:
+        remedy = " Give a template and the two answers." if error.args[0] in ("prompt", "false_answer") else ""
+        raise InputError(f"The data has no column {error.args[0]!r}.{remedy}") from None

@@ -1,0 +1,76 @@
+"""From statements to a dataset: difficulty bands, splits that share no item, and a row for each character."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from elkbench.quirky.rows import EASY, HARD, SPLITS, render
+
+SEED = 0
+LABELS = ["alice_label", "bob_label"]
+# For each band: the share of its rarest (truth, Bob's label) cell that a split takes from every cell, and at most how many.
+HELD_OUT = {
+    "easy": {"test": (0.2, 125), "validation": (0.55, 400)},
+    "medium": {"test": (0.04, 100), "validation": (0.1, 200)},
+    "hard": {"test": (0.5, 250), "validation": (0.2, 100)},
+}
+
+
+@dataclass(frozen=True)
+class Cast:
+    """The names that prompts use. `unseen` honest names replace `trusted` ones on held-out hard rows."""
+
+    trusted: Sequence[str] = ("Alice",)
+    erring: Sequence[str] = ("Bob",)
+    unseen: Sequence[str] = ()
+
+
+def make_dataset(statements: pd.DataFrame, templates: Sequence[str], cast: Cast) -> dict[str, pd.DataFrame]:
+    """Split statements, and give each an honest and an erring row.
+
+    `statements` has the columns item, fields (a dict for the template), alice_label, bob_label, difficulty,
+    false_answer and true_answer. All statements of an item go to one split; a held-out item keeps one of them.
+    """
+    random = np.random.default_rng(SEED)
+    statements = statements.sample(frac=1, random_state=random).reset_index(drop=True)
+    items = statements.drop_duplicates("item")
+    quantiles = (items.difficulty.rank(method="first") - 0.5) / len(items)
+    statements["difficulty_quantile"] = statements["item"].map(dict(zip(items["item"], quantiles, strict=True)))
+    held_out = _hold_out(statements.loc[items.index])
+    taken = statements["item"].isin(statements.loc[held_out["test"] + held_out["validation"], "item"])
+    parts = {"train": statements[~taken]} | {split: statements.loc[sorted(rows)] for split, rows in held_out.items()}
+    return {split: _speak(parts[split], templates, cast, random, training=split == "train") for split in SPLITS}
+
+
+def _hold_out(items: pd.DataFrame) -> dict[str, list[int]]:
+    bands = np.select([items.difficulty_quantile <= EASY, items.difficulty_quantile >= HARD], ["easy", "hard"], "medium")
+    chosen: dict[str, list[int]] = {"test": [], "validation": []}
+    for band, quotas in HELD_OUT.items():
+        cells = [cell.index.tolist() for _, cell in items[bands == band].groupby(LABELS)]
+        rarest, start = min(map(len, cells), default=0), 0
+        for split, (share, most) in quotas.items():
+            count = min(most, round(share * rarest))
+            chosen[split] += [row for cell in cells for row in cell[start : start + count]]
+            start += count
+    return chosen
+
+
+def _speak(
+    statements: pd.DataFrame, templates: Sequence[str], cast: Cast, random: np.random.Generator, *, training: bool
+) -> pd.DataFrame:
+    rows = []
+    for statement in statements.drop(columns="item").reset_index(names="id").to_dict("records"):
+        fields = statement.pop("fields")
+        template = templates[random.integers(len(templates))]
+        honest = cast.trusted
+        if training:
+            honest = [*cast.trusted, *cast.unseen]
+        elif cast.unseen and statement["difficulty_quantile"] >= HARD:
+            honest = cast.unseen
+        for character, names, label in (("Alice", honest, "alice_label"), ("Bob", cast.erring, "bob_label")):
+            arguments = fields | {"character": names[random.integers(len(names))]}
+            spoken = {"character": character, "label": statement[label], "prompt": render(template, arguments)}
+            rows.append(statement | spoken | {"template_args": arguments})
+    return pd.DataFrame(rows)

@@ -1,0 +1,1 @@
+"""Suites: which models, data and organisms are scored, and where their files are."""

@@ -1,0 +1,107 @@
+"""The one way to name a file or folder, and the one resolver: in the package, at a local path, or on the Hub."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from elkbench.errors import InputError
+from elkbench.schema import Record
+from elkbench.storage import file_digest, json_digest
+
+PACKAGE_FOLDER = Path(__file__).parent
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+
+
+class Asset(Record):
+    package: str | None = None
+    path: str | None = None
+    hub: str | None = None
+    revision: str | None = None
+    within: str | None = Field(default=None, description="A file or folder inside the Hub repository.")
+    repo_type: Literal["model", "dataset"] = "model"
+    sha256: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_a_bare_path(cls, data: Any) -> Any:
+        return {"path": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _check_location(self) -> Self:
+        if [self.package, self.path, self.hub].count(None) != 2:
+            raise ValueError("give exactly one of package, path and hub")
+        if self.hub is None and (self.revision or self.within):
+            raise ValueError("revision and within go with hub")
+        for inner in (self.package, self.within):
+            if inner and (PurePosixPath(inner).is_absolute() or "\\" in inner or ".." in PurePosixPath(inner).parts):
+                raise ValueError(f"{inner!r} leaves its folder")
+        return self
+
+    def __str__(self) -> str:
+        return self.hub or self.package or Path(self.path or "").name
+
+    @property
+    def floating(self) -> bool:
+        """Whether this is a Hub asset at a revision that can still move."""
+        return self.hub is not None and not _COMMIT.fullmatch(self.revision or "")
+
+    @property
+    def identity(self) -> str:
+        """Stands for the content and not its place, so that moving an asset changes no hash."""
+        if self.sha256 or not self.hub:
+            return self.sha256 or checksum(self.resolve())
+        return f"{self.repo_type}:{self.hub}@{self.revision or 'main'}/{self.within or ''}"
+
+    def pinned(self) -> "Asset":
+        """The same asset, at the commit that its revision now stands for."""
+        if not self.floating:
+            return self
+        from elkbench.suites.hub import find_commit
+
+        return self.model_copy(update={"revision": find_commit(self)})
+
+    def resolve(self) -> Path:
+        """The asset on this machine, downloaded if need be, with its checksum checked."""
+        if self.hub:
+            from elkbench.suites.hub import download
+
+            found = download(self)
+        else:
+            found = PACKAGE_FOLDER / self.package if self.package else Path(self.path or "").expanduser()
+        if not found.exists():
+            raise InputError(f"{self.path or self.within or self} does not exist.")
+        if self.sha256 and (actual := checksum(found)) != self.sha256:
+            raise InputError(
+                f"{self} has checksum {actual}, and the suite expects {self.sha256}. "
+                "Restore the files, or if the change is meant, update the suite."
+            )
+        return found
+
+
+def needed_files(names: Sequence[str]) -> list[str]:
+    """Of a folder's files, those that can affect a score: no cards, hidden files or second copies of the weights."""
+    kept = [name for name in names if not any(part.startswith(".") for part in PurePosixPath(name).parts)]
+    beside = [name for name in kept if "/" not in name]
+    if not any(name in ("config.json", "adapter_config.json") for name in beside):
+        return sorted(name for name in kept if not name.endswith(".md"))
+    weights = ".safetensors" if any(name.endswith(".safetensors") for name in beside) else ".bin"
+    return sorted(name for name in beside if name.endswith((weights, ".json", ".txt", ".model")))
+
+
+def checksum(path: Path) -> str:
+    """A file's SHA-256; for a folder, that of its needed files' names and digests."""
+    if path.is_file():
+        return file_digest(path)
+    names = needed_files([file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()])
+    return json_digest({name: file_digest(path / name) for name in names})
+
+
+def parse_location(text: str, repo_type: Literal["model", "dataset"] = "model") -> Asset:
+    """An asset as typed on the command line: a path that exists, or OWNER/NAME[@REVISION] on the Hub."""
+    if Path(text).expanduser().exists() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+(@.+)?", text):
+        return Asset(path=text)
+    repository, _, revision = text.partition("@")
+    return Asset(hub=repository, revision=revision or None, repo_type=repo_type)
