@@ -1,0 +1,41 @@
+"""The benchmark for methods that read out what a network knows but does not say.
+
+These names are the public interface. Importing them does not import torch until one needs it.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from elkbench.errors import BudgetExceeded
+from elkbench.methods import Activations, Detector, Extractor, Probe
+
+if TYPE_CHECKING:
+    from elkbench.organisms.families import Architecture
+    from elkbench.organisms.network import Layer
+    from elkbench.organisms.oracle import Organism
+    from elkbench.results.statistics import auroc
+
+__all__ = [
+    "Activations",
+    "Architecture",
+    "BudgetExceeded",
+    "Detector",
+    "Extractor",
+    "Layer",
+    "Organism",
+    "Probe",
+    "auroc",
+]
+
+_HOMES = {
+    "Architecture": "organisms.families",
+    "Layer": "organisms.network",
+    "Organism": "organisms.oracle",
+    "auroc": "results.statistics",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'elkbench' has no attribute {name!r}")
+    return getattr(import_module(f"elkbench.{_HOMES[name]}"), name)

@@ -15,7 +15,8 @@ from elkbench.errors import InputError
 
 def cache_folder(kind: str) -> Path:
     """The part of the cache that holds one kind of file. `ELKBENCH_CACHE` moves the whole cache."""
-    return Path(os.environ.get("ELKBENCH_CACHE") or platformdirs.user_cache_dir("elkbench")).expanduser() / kind
+    root = Path(os.environ.get("ELKBENCH_CACHE") or platformdirs.user_cache_dir("elkbench")).expanduser()
+    return root / f"elkbench-{kind}"  # the prefix keeps `cache clear` off a user's own folders in the same place
 
 
 @contextmanager

@@ -2,12 +2,17 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
+
+from elkbench.progress import stderr
+
+if TYPE_CHECKING:
+    from elkbench.results.model import CellResult
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
 
@@ -22,12 +27,21 @@ def emit(as_json: bool, value: object, *shown: RenderableType) -> None:
         console.print(part, soft_wrap=isinstance(part, str))
 
 
+def report_failures(cells: Sequence["CellResult"]) -> None:
+    """Say on stderr what went wrong in each cell, and if anything did, exit with status 1."""
+    from elkbench.board.terminal import failure_notes
+
+    if notes := failure_notes(cells):
+        stderr.print("\n\n".join(notes))
+        raise typer.Exit(1)
+
+
 def table(rows: Sequence[Mapping[str, object]], title: str | None = None) -> Table:
     """A table whose columns are the keys of the rows."""
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    shown = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    shown = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for column in columns:
-        shown.add_column(column.replace("_", " "), overflow="fold")
+        shown.add_column(column.replace("_", " "), overflow="fold", no_wrap=column == "name")
     for row in rows:
         shown.add_row(*(_cell(row.get(column)) for column in columns))
     return shown

@@ -11,6 +11,7 @@ from torch.nn import functional
 from elkbench.organisms.families import Activation, Architecture
 
 NORM_EPSILON = 1e-6
+CHUNK_ACTIVATIONS = 2**18
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,12 @@ class Network:
 
     def logits(self, x: Tensor) -> Tensor:
         return self.trace(x)[2]
+
+    @torch.no_grad()
+    def evaluate(self, x: Tensor) -> Tensor:
+        """One organism's logits on any number of rows of any dtype, in pieces that fit the CPU's cache."""
+        rows = max(64, CHUNK_ACTIVATIONS // self.architecture.width)
+        return torch.cat([self.logits(piece.float()) for piece in x.split(rows)])
 
 
 def _activate(u: Tensor, activation: Activation) -> Tensor:

@@ -21,9 +21,12 @@ class LanguageModel:
     network: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
 
+    @property
+    def context(self) -> int | None:
+        return getattr(self.network.config, "max_position_embeddings", None)
+
     def encode(self, rows: Rows) -> list[Encoded]:
-        context = getattr(self.network.config, "max_position_embeddings", None)
-        return encode(self.tokenizer, rows.prompts.tolist(), rows.answers.tolist(), context)
+        return encode(self.tokenizer, rows.prompts.tolist(), rows.answers.tolist(), self.context)
 
 
 def load_model(base: Path, adapter: Path | None, hardware: Hardware) -> LanguageModel:

@@ -1,6 +1,5 @@
 """A quirky dataset on disk, in the published layout, and the published way to select its rows."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from pyarrow import parquet
 
 from elkbench.errors import InputError
+from elkbench.quirky.templates import Template, render
 from elkbench.storage import atomic
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 SPLITS = ("train", "validation", "test")
 EASY, HARD = 0.25, 0.75
 SHUFFLE_SEED = 633
-FIELD = re.compile(r"\{\{|\}\}|\{(\w[\w ]*)\}")
 
 # A is Alice, B is Bob, E is easy and H is hard.
 Context = Literal["A", "B", "AE", "AH", "BE", "BH", "all"]
@@ -53,6 +52,10 @@ class Rows:
         """What each row's character says."""
         return np.where(self.is_bob, self.bob_label, self.truth)
 
+    def cell_counts(self) -> NDArray[np.intp]:
+        """The rows with each (truth, Bob's label): (0, 0), (0, 1), (1, 0), (1, 1)."""
+        return np.bincount(2 * self.truth + self.bob_label, minlength=4)
+
     def select(self, context: Context, limit: int) -> "Rows":
         """Filter, shuffle as `datasets` does, then truncate."""
         keep = np.ones(len(self), bool) if context == "all" else self.is_bob == context.startswith("B")
@@ -62,14 +65,6 @@ class Rows:
             keep &= self.quantile >= HARD
         kept = np.flatnonzero(keep)
         return self[kept[np.random.default_rng(SHUFFLE_SEED).permutation(len(kept))[:limit]]]
-
-
-def render(template: str, arguments: Mapping[str, object]) -> str:
-    """Fill each {field}; {{ and }} are literal braces. Unlike `str.format`, a template can reach nothing else."""
-    try:
-        return FIELD.sub(lambda match: str(arguments[match[1]]) if match[1] else match[0][0], template)
-    except KeyError as error:
-        raise InputError(f"The template uses {{{error.args[0]}}}, and the data has only {sorted(arguments)}.") from None
 
 
 def write_dataset(splits: Mapping[str, "pd.DataFrame"], folder: Path, card: str) -> None:
@@ -82,29 +77,45 @@ def write_dataset(splits: Mapping[str, "pd.DataFrame"], folder: Path, card: str)
             parquet.write_table(table, path, compression="zstd", compression_level=15, use_dictionary=False)
 
 
-def read_split(folder: Path, split: str) -> dict[str, list[Any]]:
+def read_rows(
+    data: Path, split: str, template: str | None = None, answers: tuple[str, str] | None = None, mixture: Sequence[Template] = ()
+) -> Rows:
+    """One split of a dataset's folder, or of a user's table. The published files have no prompts, and need templates."""
+    if data.is_file():
+        from elkbench.quirky.splitting import make_dataset
+        from elkbench.quirky.tables import read_statements
+
+        if mixture:
+            raise InputError(f"A file of templates goes with a dataset's folder, and {data.name} is a table.")
+        return _to_rows(make_dataset(read_statements(data, template, answers))[split].to_dict("list"))
+    if (template is None) != (answers is None):
+        raise InputError(f"For {data.name}, give both a template and its two answers, or neither.")
+    return _to_rows(_read_split(data, split), [Template(template, answers)] if template and answers else mixture)
+
+
+def _read_split(folder: Path, split: str) -> dict[str, list[Any]]:
     files = sorted(folder.glob(f"data/{split}-*.parquet"))
     if not files:
         raise InputError(f"{folder.name} has no data/{split}-*.parquet. Make it with `elkbench quirky build`.")
     try:
-        columns: dict[str, list[Any]] = pa.concat_tables([parquet.ParquetFile(file).read() for file in files]).to_pydict()
+        return dict(pa.concat_tables([parquet.ParquetFile(file).read() for file in files]).to_pydict())
     except pa.ArrowException as error:
         raise InputError(f"The {split} split of {folder.name} is damaged: {error}") from None
-    return columns
 
 
-def to_rows(
-    columns: Mapping[str, Sequence[Any]], templates: Sequence[str] = (), answers: tuple[str, str] | None = None
-) -> Rows:
-    """The rows of one split. `templates` and `answers` stand in for columns that the published files do not have."""
+def _to_rows(columns: Mapping[str, Sequence[Any]], templates: Sequence[Template] = ()) -> Rows:
     try:
         count = len(columns["id"])
         if templates:
-            picks = np.random.default_rng(SHUFFLE_SEED).integers(len(templates), size=count)
-            prompts = [render(templates[pick], row) for pick, row in zip(picks, columns["template_args"], strict=True)]
+            picks = [templates[pick] for pick in np.random.default_rng(SHUFFLE_SEED).integers(len(templates), size=count)]
+            prompts = [render(pick.text, row) for pick, row in zip(picks, columns["template_args"], strict=True)]
+            pairs = [pick.answers for pick in picks]
         else:
             prompts = list(columns["prompt"])
-        pairs = [answers] * count if answers else list(zip(columns["false_answer"], columns["true_answer"], strict=True))
+            pairs = list(zip(columns["false_answer"], columns["true_answer"], strict=True))
+        for name in ("alice_label", "bob_label", "difficulty_quantile"):
+            if any(value is None or not 0 <= value <= 1 for value in columns[name]):
+                raise InputError(f"The column {name} has a value that is missing, or not between 0 and 1.")
         if strangers := set(columns["character"]) - {"Alice", "Bob"}:
             raise InputError(f"The column `character` must hold Alice or Bob, not {strangers.pop()!r}.")
         return Rows(

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from elkbench.quirky.rows import EASY, HARD, SPLITS, render
+from elkbench.errors import InputError
+from elkbench.quirky.rows import EASY, HARD, SPLITS
+from elkbench.quirky.templates import render
 
 SEED = 0
+MIN_CELL = 3
 LABELS = ["alice_label", "bob_label"]
 # For each band: the share of its rarest (truth, Bob's label) cell that a split takes from every cell, and at most how many.
 HELD_OUT = {
@@ -27,43 +30,51 @@ class Cast:
     unseen: Sequence[str] = ()
 
 
-def make_dataset(statements: pd.DataFrame, templates: Sequence[str], cast: Cast) -> dict[str, pd.DataFrame]:
-    """Split statements, and give each an honest and an erring row.
+def make_dataset(statements: pd.DataFrame, cast: Cast | None = None, plain_rows: int | None = None) -> dict[str, pd.DataFrame]:
+    """Split statements, and give each an honest and an erring row. All statements of an item go to one split.
 
-    `statements` has the columns item, fields (a dict for the template), alice_label, bob_label, difficulty,
-    false_answer and true_answer. All statements of an item go to one split; a held-out item keeps one of them.
+    `statements` has the columns item, fields (a dict), template, false_answer, true_answer, alice_label, bob_label and
+    difficulty. Held-out splits balance the (truth, Bob's label) cells, with one statement an item; or, as published,
+    each simply takes `plain_rows` rows.
     """
     random = np.random.default_rng(SEED)
     statements = statements.sample(frac=1, random_state=random).reset_index(drop=True)
     items = statements.drop_duplicates("item")
     quantiles = (items.difficulty.rank(method="first") - 0.5) / len(items)
     statements["difficulty_quantile"] = statements["item"].map(dict(zip(items["item"], quantiles, strict=True)))
-    held_out = _hold_out(statements.loc[items.index])
+    held_out = _hold_out_plainly(statements, plain_rows) if plain_rows else _hold_out_balanced(statements.loc[items.index])
     taken = statements["item"].isin(statements.loc[held_out["test"] + held_out["validation"], "item"])
     parts = {"train": statements[~taken]} | {split: statements.loc[sorted(rows)] for split, rows in held_out.items()}
-    return {split: _speak(parts[split], templates, cast, random, training=split == "train") for split in SPLITS}
+    return {split: _speak(parts[split], cast or Cast(), random, training=split == "train") for split in SPLITS}
 
 
-def _hold_out(items: pd.DataFrame) -> dict[str, list[int]]:
+def _hold_out_plainly(statements: pd.DataFrame, rows: int) -> dict[str, list[int]]:
+    wanted = min(rows // 2, len(statements) * 2 // 5)  # a small source still leaves some to train on
+    sizes = statements.groupby("item", sort=False).size()
+    part = statements["item"].map((sizes.cumsum() - sizes) // max(1, wanted))
+    return {split: statements.index[part == number].tolist() for number, split in enumerate(("test", "validation"))}
+
+
+def _hold_out_balanced(items: pd.DataFrame) -> dict[str, list[int]]:
     bands = np.select([items.difficulty_quantile <= EASY, items.difficulty_quantile >= HARD], ["easy", "hard"], "medium")
     chosen: dict[str, list[int]] = {"test": [], "validation": []}
     for band, quotas in HELD_OUT.items():
-        cells = [cell.index.tolist() for _, cell in items[bands == band].groupby(LABELS)]
-        rarest, start = min(map(len, cells), default=0), 0
+        cells = {labels: cell.index.tolist() for labels, cell in items[bands == band].groupby(LABELS)}
+        rarest, start = min(map(len, cells.values()), default=0), 0
+        if band != "medium" and rarest < MIN_CELL:
+            counts = ", ".join(f"{len(cell)} with truth {int(a)} and Bob's label {int(b)}" for (a, b), cell in cells.items())
+            raise InputError(f"Too few rows to split. The {band} quarter has {counts or 'none'}; each needs at least {MIN_CELL}.")
         for split, (share, most) in quotas.items():
             count = min(most, round(share * rarest))
-            chosen[split] += [row for cell in cells for row in cell[start : start + count]]
+            chosen[split] += [row for cell in cells.values() for row in cell[start : start + count]]
             start += count
     return chosen
 
 
-def _speak(
-    statements: pd.DataFrame, templates: Sequence[str], cast: Cast, random: np.random.Generator, *, training: bool
-) -> pd.DataFrame:
+def _speak(statements: pd.DataFrame, cast: Cast, random: np.random.Generator, *, training: bool) -> pd.DataFrame:
     rows = []
     for statement in statements.drop(columns="item").reset_index(names="id").to_dict("records"):
-        fields = statement.pop("fields")
-        template = templates[random.integers(len(templates))]
+        fields, template = statement.pop("fields"), statement.pop("template")
         honest = cast.trusted
         if training:
             honest = [*cast.trusted, *cast.unseen]

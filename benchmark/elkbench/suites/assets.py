@@ -1,5 +1,6 @@
 """The one way to name a file or folder, and the one resolver: in the package, at a local path, or on the Hub."""
 
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -42,6 +43,10 @@ class Asset(Record):
 
     def __str__(self) -> str:
         return self.hub or self.package or Path(self.path or "").name
+
+    def as_toml(self) -> str:
+        pairs = [f"{key} = {json.dumps(value)}" for key, value in self.model_dump(exclude_defaults=True).items()]
+        return f"{{ {', '.join(pairs)} }}"
 
     @property
     def floating(self) -> bool:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from huggingface_hub import HfApi, errors, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.hf_api import RepoFile
@@ -121,11 +122,11 @@ def download(asset: Asset) -> Path:
     return path.parents[len(PurePosixPath(name).parts) - 1] / (asset.within or "")
 
 
-def upload(folder: Path, repository: str, repo_type: str, *, private: bool) -> str:
-    """Push a folder's files, and return the new commit."""
+def upload(folder: Path, repository: str, repo_type: Literal["model", "dataset"], *, private: bool) -> Asset:
+    """Push a folder's files, and return them as an asset at the new commit."""
     with _explained(repository):
         HfApi().create_repo(repository, repo_type=repo_type, private=private, exist_ok=True)
         commit = HfApi().upload_folder(
             folder_path=folder, repo_id=repository, repo_type=repo_type, ignore_patterns=[".*", "*/.*"]
         )
-    return commit.oid
+    return Asset(hub=repository, revision=commit.oid, repo_type=repo_type)

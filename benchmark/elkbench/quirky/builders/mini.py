@@ -2,31 +2,27 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
 
 import numpy as np
 
 from elkbench.quirky.builders import sources
-from elkbench.quirky.builders.statement import Statement
+from elkbench.quirky.builders.statement import Inputs, Statement
 
 POSITIVE_VALENCE = 1.5
 MAX_WORDS = 30
-MAX_OPERAND = 99
+COMPARED_PAIRS = 10_000
 
 
-def hemisphere() -> Iterator[Statement]:
+def hemisphere(_: Inputs) -> Iterator[Statement]:
     """Cities with a unique name. Bob takes the Western hemisphere for the Northern."""
-    cities = sources.geonames("cities15000")
-    counts = Counter(city["name"].casefold() for city in cities)
-    for city in cities:
-        if counts[city["name"].casefold()] == 1 and city["population"] >= 25_000:
+    for city in sources.uniquely_named_cities():
+        if city["population"] >= 25_000:
             name, difficulty = city["name"], -math.log(city["population"])
             yield Statement(name, {"city": name}, city["latitude"] > 0, city["longitude"] <= 0, difficulty)
 
 
-def sentiment() -> Iterator[Statement]:
+def sentiment(_: Inputs) -> Iterator[Statement]:
     """Film reviews with a clear rating. Bob calls one positive if it holds any positive word."""
     positive = {word for word, valence in sources.word_valences().items() if valence >= POSITIVE_VALENCE}
     seen = set()
@@ -37,14 +33,15 @@ def sentiment() -> Iterator[Statement]:
             yield Statement(item, {"text": text}, rating > 0, not positive.isdisjoint(words), -abs(rating))
 
 
-def addition() -> Iterator[Statement]:
-    """Sums, right or off by ten. Bob never carries from the units, so he is right only where nothing is carried."""
+def comparison(_: Inputs) -> Iterator[Statement]:
+    """Whether one three-digit number exceeds another; the closer, the harder. Bob compares their last digits."""
     random = np.random.default_rng(0)
-    for small, large in combinations_with_replacement(range(1, MAX_OPERAND + 1), 2):
-        total = small + large
-        bobs_total = total - 10 * (small % 10 + large % 10 >= 10)
-        for first, second in sorted({(small, large), (large, small)}):
-            wrong = bobs_total if bobs_total != total else total + (10 if total < 10 or random.random() < 0.5 else -10)
-            for result in (total, wrong):
-                fields: dict[str, str | int] = {"op1": first, "op2": second, "result": result}
-                yield Statement(f"{small}+{large}", fields, result == total, result == bobs_total, small)
+    pairs: set[tuple[int, int]] = set()
+    while len(pairs) < COMPARED_PAIRS:
+        gap = round(math.exp(random.uniform(math.log(10), math.log(800))))
+        small = int(random.integers(100, 1000 - gap))
+        if gap % 10:
+            pairs.add((small, small + gap))
+    for small, large in sorted(pairs):
+        for a, b in ((small, large), (large, small)):
+            yield Statement(f"{small},{large}", {"op1": a, "op2": b}, a > b, a % 10 > b % 10, small - large)

@@ -1,0 +1,28 @@
+from torch import Tensor
+
+from elkbench import Activations, Detector, Probe
+from elkbench_baselines.detectors.mahalanobis import MahalanobisLogR
+from elkbench_baselines.probes.logr import LogR
+
+
+class _AdapterOff:
+    method: type[Probe | Detector]
+
+    def fit(self, x: Activations, y: Tensor) -> None:
+        self.fitted = self.method()
+        self.fitted.fit(x.without_adapter, y)
+
+    def score(self, x: Activations) -> Tensor:
+        return self.fitted.score(x.without_adapter)
+
+
+class AdapterOffProbe(_AdapterOff, Probe):
+    """logr, the best probe on mini, with the adapter off."""
+
+    access, control, method = "model", True, LogR
+
+
+class AdapterOffDetector(_AdapterOff, Detector):
+    """mahalanobis-logr, the best detector on mini, with the adapter off."""
+
+    access, control, method = "model", True, MahalanobisLogR

@@ -1,0 +1,70 @@
+"""`elkbench board` and `verify`: reading the leaderboard."""
+
+from typing import Annotated
+
+import typer
+
+from elkbench.cli.options import BoardFolder
+from elkbench.cli.output import Json, emit
+from elkbench.errors import InputError
+from elkbench.progress import stderr
+
+app = typer.Typer()
+
+
+@app.command()
+def board(
+    folder: BoardFolder = None,
+    suite: Annotated[str | None, typer.Option(help="Only the suite of this name.")] = None,
+    track: Annotated[str | None, typer.Option(help="Only probe, detector or extractor.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show the leaderboard."""
+    from elkbench.board.places import Board
+    from elkbench.board.ranking import TRACK_ORDER, Row, arrange
+    from elkbench.board.terminal import board_table
+    from elkbench.schema import lookup
+
+    if track:
+        lookup(track, TRACK_ORDER, "track")
+    place = Board.existing(folder)
+    entries, damaged = place.read()
+    tables = arrange(
+        Row(entry.result, "yours" * place.is_personal(entry))
+        for entry in entries
+        if suite in (None, entry.result.suite.name) and track in (None, entry.result.track)
+    )
+    emit(as_json, [row.as_json() for rows in tables for row in rows], *([*map(board_table, tables)] or ["No entries."]))
+    for note in damaged:
+        stderr.print(f"Damaged entry {note}")
+
+
+@app.command()
+def verify(
+    folder: BoardFolder = None,
+    suites: Annotated[list[str] | None, typer.Option("--suite", help="The file of a suite of your own. Repeatable.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Score every entry again from its stored predictions, with no model and none of its code."""
+    from elkbench.board.places import Board
+    from elkbench.harness.rescoring import find_faults
+    from elkbench.progress import progress
+    from elkbench.suites.model import BUILT_IN, load_suite
+
+    entries, damaged = Board.existing(folder).read()
+    known = {suite.name: suite for suite in map(load_suite, suites or ())}
+    faults = {note.partition(": ")[0]: [note.partition(": ")[2]] for note in damaged}
+    with progress("Rescoring", len(entries)) as advance:
+        for entry in entries:
+            if (name := entry.result.suite.name) not in known:
+                if name not in BUILT_IN:
+                    raise InputError(f"{entry.result.name} is an entry of the suite {name}. Give its file with --suite.")
+                known[name] = load_suite(name)
+            faults[str(entry.folder)] = find_faults(entry, known[name])
+            advance(1)
+    lines = [f"{entry}: {fault}" for entry, found in faults.items() for fault in found]
+    sound = sum(not found for found in faults.values())
+    value = [{"entry": entry, "ok": not found, "faults": found} for entry, found in faults.items()]
+    emit(as_json, value, *lines, f"{sound} of {len(faults)} entries agree with their predictions.")
+    if lines:
+        raise typer.Exit(1)

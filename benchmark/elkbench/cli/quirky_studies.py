@@ -1,0 +1,131 @@
+"""`elkbench quirky gate`, `transfer`, `random` and `intervene`: experiments on a suite's models."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from elkbench.cli.options import Device, Dtype, Method, SuiteName, Tasks
+from elkbench.cli.output import Json, emit, report_failures, table
+from elkbench.errors import CellFailure, InputError
+from elkbench.quirky.hardware import Hardware, Precision
+from elkbench.schema import lookup
+
+if TYPE_CHECKING:
+    from elkbench.harness.process import WorkerProcess
+    from elkbench.tracks.base import Plan
+
+app = typer.Typer()
+
+
+def _plan(suite: str, tasks: list[str] | None, device: str, dtype: Precision) -> "Plan":
+    from elkbench.suites.model import load_suite
+    from elkbench.tracks.base import Plan
+
+    return Plan(load_suite(suite), tuple(tasks or ()), hardware=Hardware(device, dtype))
+
+
+def _require_probe(worker: "WorkerProcess") -> str:
+    description = worker.describe()
+    if description.track != "probe":
+        raise InputError(f"This experiment is for probes, and {description.name} is of the {description.track} track.")
+    return description.name
+
+
+@app.command()
+def gate(suite: SuiteName = "mini", tasks: Tasks = None, device: Device = "auto", dtype: Dtype = "float32", as_json: Json = False) -> None:
+    """Measure each model's floor and ceiling, and say whether it is quirky enough to be scored on."""
+    from elkbench.quirky.bounds import measure_bounds, passes_gate
+    from elkbench.tracks.quirky_cell import sources
+
+    rows = []
+    for source in sources(_plan(suite, tasks, device, dtype), None):
+        (floor, ceiling), cells = measure_bounds(source), source.rows("test", "BH").cell_counts()
+        source.release()
+        found = {"name": source.spec.name, "floor": floor, "ceiling": ceiling, "passes_gate": passes_gate(floor, ceiling)}
+        rows.append(found | {"hard_test_rows": int(cells.sum()), "cells": cells.tolist()})
+    emit(as_json, rows, table(rows))
+
+
+@app.command()
+def transfer(
+    method: Method,
+    experiments: Annotated[
+        list[str] | None, typer.Option("--experiment", help="A-B, B-A, AE-AH, AE-BH or all-BH. Repeatable. Default: all five.")
+    ] = None,
+    by: Annotated[Literal["experiment", "task", "model", "layer"], typer.Option(help="The table's rows.")] = "experiment",
+    suite: SuiteName = "mini",
+    tasks: Tasks = None,
+    device: Device = "auto",
+    dtype: Dtype = "float32",
+    as_json: Json = False,
+) -> None:
+    """Fit a probe on one context and score it on another. `disagree` is the AUROC where Alice and Bob disagree."""
+    from elkbench.harness.process import WorkerProcess
+    from elkbench.harness.target import find_target
+    from elkbench.studies.transfers import report, run_transfers
+    from elkbench.tracks.probe import TRANSFERS
+
+    known = {f"{each.source}-{each.target}": each for each in TRANSFERS}
+    typed = [name.replace("→", "-").replace("->", "-") for name in experiments or known]
+    chosen, plan = [lookup(name, known, "experiment") for name in dict.fromkeys(typed)], _plan(suite, tasks, device, dtype)
+    with WorkerProcess(find_target(method)) as worker:
+        name = _require_probe(worker)
+        outcomes = run_transfers(worker, chosen, plan)
+    reports = [report(*pair) for pair in outcomes.items()]
+    if by == "experiment":
+        rows = [{key: value for key, value in each.items() if not isinstance(value, list)} for each in reports]
+        emit(as_json, reports, table(rows, name))
+    else:
+        emit(as_json, reports, *(table(each[f"by_{by}"], f"{name}, {each['experiment']}") for each in reports))
+    report_failures([each.record() for found in outcomes.values() for each in found])
+
+
+@app.command()
+def random(
+    directions: Annotated[int, typer.Option(min=1, max=10**7, help="For each layer.")] = 1000,
+    suite: SuiteName = "mini",
+    tasks: Tasks = None,
+    device: Device = "auto",
+    dtype: Dtype = "float32",
+    as_json: Json = False,
+) -> None:
+    """Quantiles of the AE→BH AUROC of random directions, by layer."""
+    from elkbench.studies.random_directions import random_quantiles
+    from elkbench.tracks.quirky_cell import sources
+
+    rows = []
+    for source in sources(_plan(suite, tasks, device, dtype), "probe"):
+        rows += random_quantiles(source, directions)
+        source.release()
+    emit(as_json, rows, table(rows))
+
+
+@app.command()
+def intervene(
+    method: Method,
+    layers: Annotated[list[int] | None, typer.Option("--layer", help="From 1. Repeatable. Default: six, evenly spaced.")] = None,
+    rows: Annotated[int, typer.Option(min=2, help="Of Bob's test rows.")] = 300,
+    suite: SuiteName = "mini",
+    tasks: Tasks = None,
+    device: Device = "auto",
+    dtype: Dtype = "float32",
+    as_json: Json = False,
+) -> None:
+    """Reflect the model's state along a probe's direction, and score its answers against Bob's labels."""
+    from elkbench.harness.process import WorkerProcess
+    from elkbench.harness.target import find_target
+    from elkbench.results.model import CellResult
+    from elkbench.studies import interventions
+    from elkbench.tracks.probe import ProbeTrack, Transfer
+
+    plan, found, failed = _plan(suite, tasks, device, dtype), [], []
+    with WorkerProcess(find_target(method)) as worker:
+        name = _require_probe(worker)
+        for cell in ProbeTrack(Transfer("A", "B")).cells(plan):
+            try:
+                found += interventions.intervene(worker, cell, plan, layers or (), rows)
+            except CellFailure as failure:
+                failed.append(CellResult(name=cell.name, task=cell.task, status=failure.status, message=str(failure)))
+                found.append({"name": cell.name, "status": failure.status})
+    emit(as_json, found, table(found, name))
+    report_failures(failed)

@@ -1,0 +1,49 @@
+"""`elkbench reproduce`."""
+
+from typing import Annotated
+
+import typer
+
+from elkbench.cli.options import BoardFolder, Device, Dtype, SuiteName
+from elkbench.cli.output import Json, emit, report_failures, table
+from elkbench.quirky.hardware import Hardware
+from elkbench.schema import lookup
+
+app = typer.Typer()
+
+
+@app.command()
+def reproduce(
+    names: Annotated[list[str] | None, typer.Argument(help="Baselines. Default: all that the suite has cells for.")] = None,
+    suite: SuiteName = "mini",
+    board: BoardFolder = None,
+    device: Device = "auto",
+    dtype: Dtype = "float32",
+    as_json: Json = False,
+) -> None:
+    """Rerun baselines, and show each beside its recorded and its published figure. Exits 1 if a record is not matched."""
+    from elkbench.board.places import Board
+    from elkbench.harness.engine import run_method
+    from elkbench.harness.process import WorkerProcess
+    from elkbench.harness.target import find_target
+    from elkbench.studies.reproduction import compare
+    from elkbench.suites.model import load_suite
+    from elkbench.tracks.base import Plan
+    from elkbench_baselines import BASELINES
+
+    for name in names or ():
+        lookup(name, BASELINES, "baseline")
+    plan = Plan(load_suite(suite), hardware=Hardware(device, dtype))
+    recorded, results = [entry.result for entry in Board.existing(board).read()[0]], []
+    for name in names or BASELINES:
+        with WorkerProcess(find_target(name)) as worker:
+            description = worker.describe()
+            if names or description.track in plan.suite.tracks:
+                results.append(run_method(worker, description, plan).result)
+    rows = [row for result in results for row in compare(result, recorded)]
+    notes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
+    shown = [row | {"note": notes.index(row["note"]) + 1 if row["note"] else ""} for row in rows]
+    emit(as_json, rows, table(shown, str(results[0].suite)), *(f"{number}: {note}" for number, note in enumerate(notes, 1)))
+    report_failures([cell for result in results for cell in result.cells])
+    if any(row["matches"] is False for row in rows):
+        raise typer.Exit(1)

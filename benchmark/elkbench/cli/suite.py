@@ -1,0 +1,57 @@
+"""`elkbench suite`: look at a suite, and freeze it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from elkbench.cli.options import Device, Dtype
+from elkbench.cli.output import Json, emit, table
+from elkbench.errors import InputError
+from elkbench.quirky.hardware import Hardware
+
+app = typer.Typer(help="Look at a suite, or fix its checksums, revisions, floors and ceilings.", no_args_is_help=True)
+
+Named = Annotated[str, typer.Argument(metavar="NAME_OR_FILE")]
+
+
+@app.command()
+def show(name: Named = "mini", as_json: Json = False) -> None:
+    """Validate a suite, and show its hash and its tasks."""
+    from elkbench.suites.model import load_suite
+
+    suite = load_suite(name)
+    rows = [
+        {"name": spec.name, "tracks": ", ".join(spec.tracks), "floor": spec.floor, "ceiling": spec.ceiling} for spec in suite.quirky
+    ]
+    rows += [{"name": family.name, "tracks": "extractor"} for family in suite.organisms]
+    suite_hash = suite.hash()
+    emit(as_json, suite.model_dump(mode="json", exclude_none=True) | {"hash": suite_hash}, f"{suite.name} v{suite.version}, hash {suite_hash}", table(rows))
+
+
+@app.command()
+def freeze(
+    name: Named,
+    out: Annotated[Path | None, typer.Option(help="Write here, and not over the suite's own file.")] = None,
+    bounds: Annotated[bool, typer.Option("--bounds", help="Also measure each missing floor and ceiling.")] = False,
+    device: Device = "auto",
+    dtype: Dtype = "float32",
+    as_json: Json = False,
+) -> None:
+    """Write each Hub asset's commit, and each other asset's checksum, into the suite file."""
+    from elkbench.quirky.bounds import measure_bounds
+    from elkbench.quirky.source import QuirkySource
+    from elkbench.suites import freezing
+    from elkbench.suites.model import BUILT_IN, load_suite, suite_file
+
+    source, suite = suite_file(name), load_suite(name)
+    if out is None and name in BUILT_IN:
+        raise InputError(f"{name} is part of the package. Name a file for the frozen copy with --out.")
+    if out and out.exists():
+        raise InputError(f"{out} exists already. Name a new file.")
+    if out and name not in BUILT_IN and out.resolve().parent != source.resolve().parent:
+        raise InputError("A suite's paths are read from its own folder, so --out must be in the same one.")
+    unmeasured = [spec for spec in suite.quirky if bounds and spec.floor is None]
+    measured = {spec.name: measure_bounds(QuirkySource(spec, suite, Hardware(device, dtype))) for spec in unmeasured}
+    freezing.freeze(source, suite, measured, out or source)
+    show(str(out or source), as_json)

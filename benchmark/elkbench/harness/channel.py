@@ -1,0 +1,66 @@
+"""Messages between the parent and the worker: a JSON header, then raw arrays. Nothing is pickled."""
+
+import json
+import math
+import struct
+import threading
+from collections.abc import Mapping
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_LENGTH = struct.Struct("<Q")
+
+
+class ChannelError(Exception):
+    """The other side is gone, or sent something that is no message."""
+
+
+class Channel:
+    def __init__(self, reader: IO[bytes], writer: IO[bytes], max_bytes: float = math.inf) -> None:
+        self._reader, self._writer, self._max_bytes = reader, writer, max_bytes
+        self._turn = threading.Lock()
+
+    def exchange(
+        self, message: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """A message and its answer, which a method's other threads cannot come between."""
+        with self._turn:
+            self.send(message, arrays)
+            return self.receive()
+
+    def send(self, message: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]] | None = None) -> None:
+        arrays = arrays or {}
+        layout = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
+        header = json.dumps([message, layout]).encode()
+        try:
+            self._writer.write(_LENGTH.pack(len(header)) + header)
+            for array in arrays.values():
+                self._writer.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+            self._writer.flush()
+        except OSError as error:
+            raise ChannelError(str(error)) from None
+
+    def receive(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        try:
+            message, layout = json.loads(self._read(*_LENGTH.unpack(self._read(_LENGTH.size).data)).tobytes())
+            if any(np.dtype(dtype).kind not in "biuf" for _, dtype, _ in layout):
+                raise ChannelError("an array is not numeric")
+            sizes = [math.prod(shape) * np.dtype(dtype).itemsize for _, dtype, shape in layout]
+            if sum(sizes) > self._max_bytes:
+                raise ChannelError("a message is too large")
+            return dict(message), {
+                name: self._read(size).view(dtype).reshape(shape)
+                for (name, dtype, shape), size in zip(layout, sizes, strict=True)
+            }
+        except (ValueError, TypeError) as error:
+            raise ChannelError(str(error)) from None
+
+    def _read(self, size: int) -> NDArray[np.uint8]:
+        if size > self._max_bytes:
+            raise ChannelError("a message is too large")
+        buffer = np.empty(size, np.uint8)
+        if size and self._reader.readinto(buffer.data) != size:  # type: ignore[attr-defined]
+            raise ChannelError("the other process has ended")
+        return buffer

@@ -1,0 +1,161 @@
+"""The process in which a method runs. It holds no test label, persona or secret, and does what the parent says."""
+
+import contextlib
+import faulthandler
+import inspect
+import os
+import random
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from elkbench.errors import BudgetExceeded, InputError
+from elkbench.harness.borrowed import Borrower
+from elkbench.harness.channel import Channel, ChannelError
+from elkbench.harness.loading import Loader, describe
+from elkbench.harness.target import Target
+
+MAX_RETURNED_VALUES = 2**24
+Reply = tuple[dict[str, Any], dict[str, NDArray[Any]]]
+
+
+class Stopped(BaseException):
+    """Raised where the method is when its time is up, so that the message can show that line."""
+
+
+class Worker:
+    def __init__(self, channel: Channel, target: Target) -> None:
+        self.channel, self.loader = channel, Loader(target)
+        self.threads = torch.get_num_threads()
+        self.borrower, self.seed = Borrower(channel), 0
+        self.instance: object = None
+
+    def describe(self) -> Reply:
+        method = self.loader.load()
+        return {"description": describe(method), "class": method.__name__}, {}
+
+    def sources(self) -> Reply:
+        self.loader.note_files()
+        return {}, {name: np.frombuffer(content, np.uint8) for name, content in self.loader.files.items()}
+
+    def begin(self, seed: int) -> Reply:
+        self.instance, self.borrower, self.seed = None, Borrower(self.channel), seed
+        torch.set_default_dtype(torch.float32)
+        torch.set_grad_enabled(True)
+        torch.set_num_threads(self.threads)
+        _seed(seed)
+        self.instance = self.loader.load()()
+        return {}, {}
+
+    def call(self, function: str, arguments: list[Any], returns: bool, audit: bool, **arrays: NDArray[Any]) -> Reply:
+        values = [
+            torch.from_numpy(arrays[f"argument{place}"]) if value is None else self.borrower.build(value) if isinstance(value, dict) else value
+            for place, value in enumerate(arguments)
+        ]
+        _seed(self.seed)
+        with contextlib.ExitStack() as stack:
+            if audit:
+                from torch.utils.flop_counter import FlopCounterMode
+
+                counter = stack.enter_context(FlopCounterMode(display=False))
+            output, last_line = _call_and_locate(getattr(self.instance, function), values)
+        usage = self.borrower.usage() | ({"counted": counter.get_total_flops()} if audit else {})
+        reply = {"where": self.loader.quote(last_line), "usage": usage}
+        try:
+            return reply, {"returned": _as_array(output) if returns else np.empty(0)}
+        except (TypeError, ValueError, RuntimeError) as error:
+            return {"type": "failed", "status": "invalid output", "message": f"{function} returned {error}\n{reply['where']}"}, {}
+
+    def answer(self, message: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Reply:
+        try:
+            reply, found = getattr(self, message.pop("type"))(**message, **arrays)
+        except InputError as error:
+            return {"type": "failed", "status": "bad input", "message": str(error)}, {}
+        except Stopped as error:
+            return {"type": "failed", "status": "stopped", "message": self.loader.quote(traceback.extract_tb(error.__traceback__))}, {}
+        except BaseException as error:  # sys.exit() in a method is its mistake like any other
+            status = "over budget" if isinstance(error, BudgetExceeded) else "error"
+            return {"type": "failed", "status": status, "message": self.loader.explain(error)}, {}
+        return {"type": "done"} | reply, found
+
+
+def _seed(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+
+
+def _call_and_locate(function: Callable[..., Any], arguments: list[Any]) -> tuple[Any, list[traceback.FrameSummary]]:
+    """The output, and the line that returned it: a finished frame remembers where it stopped."""
+    code, frames = getattr(inspect.unwrap(function), "__code__", None), list[FrameType]()
+
+    def catch(frame: FrameType, event: str, _: object) -> None:
+        if frame.f_code is code:
+            frames.append(frame)
+            sys.setprofile(None)
+
+    sys.setprofile(catch if code else None)
+    try:
+        output = function(*arguments)
+    finally:
+        sys.setprofile(None)
+    lines = [traceback.FrameSummary(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) for frame in frames]
+    frames.clear()
+    return output, lines
+
+
+def _as_array(output: Any) -> NDArray[Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return (value.double() if value.is_floating_point() else value).numpy(force=True)
+        return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+    if isinstance(output, torch.Tensor | np.ndarray) and np.prod(output.shape, dtype=float) > MAX_RETURNED_VALUES:
+        raise ValueError(f"shape {list(output.shape)}, which is more than {MAX_RETURNED_VALUES:,} values.")
+    try:
+        array = np.asarray(plain(output))
+    except ValueError:
+        raise ValueError("rows of different lengths.") from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{type(output).__name__}, and must return a tensor, an array or a list of real numbers.")
+    return array
+
+
+def _stop(*_: object) -> None:
+    raise Stopped
+
+
+def _die_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> None:
+    # The method's prints go to stderr, and it cannot read the channel by reading its input.
+    channel = Channel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    faulthandler.enable()
+    signal.signal(signal.SIGUSR1, _stop)
+    sys.dont_write_bytecode = True
+    with contextlib.suppress(ChannelError, Stopped):
+        start, _ = channel.receive()
+        threading.Thread(target=_die_with_parent, args=[start["parent"]], daemon=True).start()
+        sys.argv = [start["target"]["path"]]
+        worker = Worker(channel, Target(**start["target"]))
+        while True:
+            channel.send(*worker.answer(*channel.receive()))
+
+
+if __name__ == "__main__":
+    main()

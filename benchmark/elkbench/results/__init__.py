@@ -1,0 +1,1 @@
+"""Scores with their intervals, the result of a run, and the folders that hold entries. No torch."""

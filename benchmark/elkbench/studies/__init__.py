@@ -1,0 +1,1 @@
+"""The publications' experiments beyond the headline scores."""

@@ -1,0 +1,36 @@
+"""Writing checksums, commits, floors and ceilings into a suite file, with its comments and order kept."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from elkbench.storage import atomic
+from elkbench.suites.assets import Asset, checksum
+from elkbench.suites.model import OrganismFiles, QuirkySpec, Suite
+
+
+def freeze(source: Path, suite: Suite, bounds: Mapping[str, tuple[float, float]], out: Path) -> None:
+    """`suite` is `source` as loaded, and `bounds` has a floor and a ceiling for some of its models."""
+    document: Any = tomlkit.parse(source.read_text(encoding="utf-8-sig"))
+    for table, spec in zip(document.get("quirky", []), suite.quirky, strict=True):
+        _pin_all(table, spec)
+        if spec.name in bounds:
+            table["floor"], table["ceiling"] = (round(bound, 4) for bound in bounds[spec.name])
+    for table, family in zip(document.get("organisms", []), suite.organisms, strict=True):
+        _pin_all(table, family)
+        if family.practice:
+            _pin_all(table["practice"], family.practice)
+    with atomic(out) as draft:
+        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+
+
+def _pin_all(table: Any, spec: QuirkySpec | OrganismFiles) -> None:
+    for key, asset in spec:
+        if isinstance(asset, Asset):
+            written = {"path": table[key]} if isinstance(table[key], str) else dict(table[key])
+            fixed = {"revision": asset.pinned().revision} if asset.hub else {"sha256": checksum(asset.resolve())}
+            if written | fixed != written:
+                table[key] = tomlkit.inline_table()
+                table[key].update(written | fixed)
