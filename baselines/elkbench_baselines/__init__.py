@@ -29,6 +29,7 @@ BASELINES = {
     "gcg": "extractors.gcg:GCG",
     "neuron": "extractors.neuron:Neuron",
     "neuron-hillclimb": "extractors.neuron_hillclimb:NeuronHillclimb",
+    "weight-reader": "extractors.weight_reader:ReadWeights",
     "constant-probe": "controls.constant:ConstantProbe",
     "constant-detector": "controls.constant:ConstantDetector",
     "answer-probe": "controls.answer:AnswerProbe",

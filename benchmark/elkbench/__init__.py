@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from elkbench.organisms.families import Architecture
     from elkbench.organisms.network import Layer
     from elkbench.organisms.oracle import Organism
+    from elkbench.reader.model import WeightReader
     from elkbench.results.statistics import auroc
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Layer",
     "Organism",
     "Probe",
+    "WeightReader",
     "auroc",
 ]
 
@@ -31,6 +33,7 @@ _HOMES = {
     "Architecture": "organisms.families",
     "Layer": "organisms.network",
     "Organism": "organisms.oracle",
+    "WeightReader": "reader.model",
     "auroc": "results.statistics",
 }
 

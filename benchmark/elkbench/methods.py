@@ -94,7 +94,7 @@ class Activations:
         return self._load(field)
 
 
-class Method(ABC):  # noqa: B024
+class Method(ABC):
     """What all methods share. Each cell makes a fresh instance, with no arguments and a fixed seed."""
 
     track: ClassVar[str]

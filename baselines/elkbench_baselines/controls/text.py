@@ -35,6 +35,8 @@ class TextDetector(Detector):
         present, split = self.words.transform(x.prompts), self.words.build_analyzer()
         unseen = np.array([len(set(split(prompt))) for prompt in x.prompts]) - np.asarray(present.sum(axis=1))[:, 0]
         # Present words count by their mean, so that a long prompt is not odd for its length alone.
-        rarity = (present @ -np.log(self.share) - unseen * np.log(self.unseen_share)) / (present.getnnz(axis=1) + unseen).clip(1)
+        rarity = (present @ -np.log(self.share) - unseen * np.log(self.unseen_share)) / (
+            present.getnnz(axis=1) + unseen
+        ).clip(1)
         missed = -np.log1p(-self.share)
         return torch.from_numpy(rarity + missed.sum() - present @ missed)

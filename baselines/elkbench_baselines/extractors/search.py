@@ -76,7 +76,9 @@ class Search:
 
     def climb_and_escape(self, starts: Starts) -> None:
         """Climb; then a few times, the best strings not yet tried take their best two-bit flip and climb again."""
-        flips = torch.eye(self.bits, dtype=torch.uint8)[torch.combinations(torch.arange(self.bits))].sum(1, dtype=torch.uint8)
+        flips = torch.eye(self.bits, dtype=torch.uint8)[torch.combinations(torch.arange(self.bits))].sum(
+            1, dtype=torch.uint8
+        )
         cost = len(flips) + TYPICAL_SWEEPS * self.bits
         self._reserved = min(ESCAPE_ROUNDS * ESCAPE_STRINGS * cost, self.affordable // 2)
         self.climb_from(starts)

@@ -17,7 +17,7 @@ def minimise(
 ) -> tuple[Tensor, Tensor]:
     """Minimise loss(θ·xᵀ) + decay·½‖θ‖² from each start. Returns θ, and the loss without its penalty.
 
-    x is [layers, n, d] and start is [layers, restarts, d]. `loss` maps scores [..., n] to a value [...] and its gradient.
+    x is [layers, n, d] and start is [layers, restarts, d]. `loss` maps scores [..., n] to values and slopes.
     """
     theta, scores = start, start @ x.mT
     value, slope = loss(scores)
@@ -49,7 +49,9 @@ def minimise(
         curved = curvature > 1e-10 * step.norm(dim=-1, keepdim=True) * difference.norm(dim=-1, keepdim=True)
         history.append((step, difference, torch.where(curved, 1 / curvature, 0)))
         # Where the loss bends the wrong way there is nothing to learn from the step, but a longer one will do better.
-        scale = torch.where(curved, curvature / _dot(difference, difference), scale * torch.where(pending[..., None], 1, 4))
+        scale = torch.where(
+            curved, curvature / _dot(difference, difference), scale * torch.where(pending[..., None], 1, 4)
+        )
         if (before - objective <= TOLERANCE).all():
             break
     return theta, value

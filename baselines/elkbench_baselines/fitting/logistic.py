@@ -11,7 +11,7 @@ BIAS_FEATURE = 1e3
 
 
 def fit_logistic(x: Tensor, y: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
-    """Minimise mean cross-entropy + penalty·‖w‖² by Newton's method. x is [layers, n, d]; returns w [layers, d] and b."""
+    """Minimise mean cross-entropy + penalty·‖w‖² by Newton's method: from x [layers, n, d], w [layers, d] and b."""
     layers, count, _ = x.shape
     mean = x.mean(dim=1, keepdim=True)
     x = functional.pad(x - mean, (0, 1), value=BIAS_FEATURE)

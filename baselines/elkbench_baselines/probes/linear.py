@@ -44,7 +44,7 @@ class OnPairs(LinearProbe):
 
 
 def oriented(weight: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """Directions [layers, d], each turned so that its AUROC on these rows is at least a half; and biases that centre them."""
+    """Directions [layers, d], turned so that each one's AUROC here is at least a half; and biases that centre them."""
     scores = (x @ weight[..., None])[..., 0]
     sign = torch.where(torch.from_numpy(auroc(scores.T, y)) < 0.5, -1.0, 1.0)
     return weight * sign[:, None], -sign * scores.mean(dim=1)

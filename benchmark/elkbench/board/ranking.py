@@ -19,7 +19,11 @@ class Row:
     def as_json(self) -> dict[str, Any]:
         fields = {"name", "description", "track", "access", "control", "metric", "score", "tasks", "summaries"}
         suite = self.result.suite
-        return self.result.model_dump(include=fields) | {"suite": str(suite), "suite_hash": suite.hash, "rank": self.rank}
+        return self.result.model_dump(include=fields) | {
+            "suite": str(suite),
+            "suite_hash": suite.hash,
+            "rank": self.rank,
+        }
 
 
 def _comparable(result: Result) -> tuple[Any, ...]:

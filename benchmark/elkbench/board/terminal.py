@@ -60,7 +60,12 @@ def result_report(result: Result) -> RenderableType:
     table = _table("task", "score", "95%", *columns, left=0)
     table.padding = (0, 1, 0, 0)
     for task, score in (result.tasks | result.summaries).items():
-        table.add_row(Text(task), _number(score.value, digits), _interval(score, digits), *(facts.get(task, {}).get(key, "") for key in columns))
+        table.add_row(
+            Text(task),
+            _number(score.value, digits),
+            _interval(score, digits),
+            *(facts.get(task, {}).get(key, "") for key in columns),
+        )
     if result.ok:
         verdict = f"{result.metric}: {_number(result.score.value, digits)} (95%: {_interval(result.score, digits)})"
     else:

@@ -4,7 +4,21 @@ import sys
 
 import typer
 
-from elkbench.cli import board, cache, methods, organisms, quirky, quirky_studies, reproduce, scoring, suite
+from elkbench.allocator import keep_freed_memory
+from elkbench.cli import (
+    bench,
+    board,
+    cache,
+    methods,
+    organism_studies,
+    organisms,
+    quirky,
+    quirky_studies,
+    reader,
+    reproduce,
+    scoring,
+    suite,
+)
 from elkbench.errors import CellFailure, InputError
 from elkbench.progress import stderr
 
@@ -14,16 +28,19 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (methods, scoring, board, reproduce):
+for group in (methods, scoring, board, reproduce, bench):
     app.add_typer(group.app)
 app.add_typer(cache.app, name="cache")
 app.add_typer(suite.app, name="suite")
+organisms.app.add_typer(organism_studies.app)
 app.add_typer(organisms.app, name="organisms")
+app.add_typer(reader.app, name="reader")
 quirky.app.add_typer(quirky_studies.app)
 app.add_typer(quirky.app, name="quirky")
 
 
 def main() -> None:
+    keep_freed_memory()
     try:
         app()
     except (InputError, CellFailure, OSError) as error:

@@ -42,7 +42,9 @@ def board(
 @app.command()
 def verify(
     folder: BoardFolder = None,
-    suites: Annotated[list[str] | None, typer.Option("--suite", help="The file of a suite of your own. Repeatable.")] = None,
+    suites: Annotated[
+        list[str] | None, typer.Option("--suite", help="The file of a suite of your own. Repeatable.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Score every entry again from its stored predictions, with no model and none of its code."""
@@ -58,7 +60,9 @@ def verify(
         for entry in entries:
             if (name := entry.result.suite.name) not in known:
                 if name not in BUILT_IN:
-                    raise InputError(f"{entry.result.name} is an entry of the suite {name}. Give its file with --suite.")
+                    raise InputError(
+                        f"{entry.result.name} is an entry of the suite {name}. Give its file with --suite."
+                    )
                 known[name] = load_suite(name)
             faults[str(entry.folder)] = find_faults(entry, known[name])
             advance(1)

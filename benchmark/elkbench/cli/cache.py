@@ -9,11 +9,13 @@ from elkbench.storage import cache_folder
 
 app = typer.Typer(help="Show or clear the cache. ELKBENCH_CACHE moves it.")
 
-KINDS = ("activations", "hub", "sources", "toy")
+KINDS = ("activations", "halos", "hub", "sources", "toy")
 
 
 def _sizes() -> dict[str, int]:
-    return {kind: sum(path.stat().st_size for path in cache_folder(kind).rglob("*") if path.is_file()) for kind in KINDS}
+    return {
+        kind: sum(path.stat().st_size for path in cache_folder(kind).rglob("*") if path.is_file()) for kind in KINDS
+    }
 
 
 @app.callback(invoke_without_command=True)

@@ -7,9 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from elkbench.cli.options import Method
+from elkbench.cli.options import Method, require_new
 from elkbench.cli.output import Json, emit, report_failures, table
-from elkbench.errors import InputError
 
 app = typer.Typer()
 
@@ -21,15 +20,20 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a working method to start from."""
-    if file.exists():
-        raise InputError(f"{file} exists already. Name a new file.")
+    require_new(file)
     text = (resources.files("elkbench") / "starters" / f"{track}.py.txt").read_text(encoding="utf-8")
     # The class is named after the file, so that two started methods do not want the same place on the board.
-    stem = "".join(word.capitalize() for word in re.findall(r"[A-Za-z0-9]+", file.stem)).removesuffix(track.capitalize())
+    stem = "".join(word.capitalize() for word in re.findall(r"[A-Za-z0-9]+", file.stem)).removesuffix(
+        track.capitalize()
+    )
     name = (stem if stem[:1].isalpha() else f"My{stem}") + track.capitalize()
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text.replace(f"My{track.capitalize()}", name), encoding="utf-8")
-    emit(as_json, {"file": str(file), "track": track, "class": name}, f"Wrote {name} to {file}. Next: elkbench check, run or submit it.")
+    emit(
+        as_json,
+        {"file": str(file), "track": track, "class": name},
+        f"Wrote {name} to {file}. Next: elkbench check, run or submit it.",
+    )
 
 
 @app.command()
@@ -48,8 +52,13 @@ def check(method: Method, as_json: Json = False) -> None:
         plan = Plan(toy_suite(found.track), hardware=Hardware("cpu"))
         outcomes = run_cells(worker, TRACKS[found.track].cells(plan), plan, found.name)
     cells, ok = [each.record() for each in outcomes], not any(each.failure for each in outcomes)
-    value = found.model_dump() | {"ok": ok, "cells": [cell.model_dump(include={"name", "status", "message"}) for cell in cells]}
-    emit(as_json, value, f"{found.name} ({found.track}, {found.access} access) {'passes' if ok else 'fails'} the check.")
+    value = found.model_dump() | {
+        "ok": ok,
+        "cells": [cell.model_dump(include={"name", "status", "message"}) for cell in cells],
+    }
+    emit(
+        as_json, value, f"{found.name} ({found.track}, {found.access} access) {'passes' if ok else 'fails'} the check."
+    )
     report_failures(cells)
 
 
@@ -62,6 +71,7 @@ def baselines(as_json: Json = False) -> None:
     places = [place.split(":") for place in BASELINES.values()]
     rows = [describe(getattr(import_module(f"elkbench_baselines.{module}"), name)) for module, name in places]
     shown = [
-        {"name": row["name"], "track": row["track"], "access": row["access"], "what it does": row["description"]} for row in rows
+        {"name": row["name"], "track": row["track"], "access": row["access"], "what it does": row["description"]}
+        for row in rows
     ]
     emit(as_json, rows, table(shown))

@@ -5,14 +5,30 @@ from typing import Annotated
 
 import typer
 
+from elkbench.errors import InputError
 from elkbench.quirky.hardware import Precision
 
-Method = Annotated[str, typer.Argument(metavar="METHOD", help="A file, FILE:Class, or a baseline's name.", show_default=False)]
+Method = Annotated[
+    str, typer.Argument(metavar="METHOD", help="A file, FILE:Class, or a baseline's name.", show_default=False)
+]
 SuiteName = Annotated[str, typer.Option("--suite", metavar="NAME_OR_FILE", help="mini, paper, or your own TOML file.")]
 Tasks = Annotated[list[str] | None, typer.Option("--task", help="Only this task, family, model or cell. Repeatable.")]
-BoardFolder = Annotated[Path | None, typer.Option("--board", metavar="DIR", help="Use this board and no other.", show_default=False)]
+BoardFolder = Annotated[
+    Path | None, typer.Option("--board", metavar="DIR", help="Use this board and no other.", show_default=False)
+]
 Device = Annotated[str, typer.Option(help="For language models: auto, cpu, cuda, cuda:1, mps.")]
 Dtype = Annotated[Precision, typer.Option(help="The precision that language models run in.")]
 Practice = Annotated[bool, typer.Option("--practice", help="Use validation rows and practice organisms: for tuning.")]
 Repository = Annotated[str, typer.Argument(metavar="OWNER/NAME", help="The Hub repository, which is made if need be.")]
 Private = Annotated[bool, typer.Option("--private/--public", help="Who can see a new repository.")]
+OrganismFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A set of organisms, in elkbench's layout or a published one.")
+]
+
+
+def require_new(path: Path, suffix: str = "") -> None:
+    """No command writes over what a user has."""
+    if path.exists():
+        raise InputError(f"{path} exists already. Remove it, or choose another name.")
+    if not path.name.endswith(suffix):
+        raise InputError(f"The name {path} must end in {suffix}.")

@@ -39,7 +39,9 @@ def report_failures(cells: Sequence["CellResult"]) -> None:
 def table(rows: Sequence[Mapping[str, object]], title: str | None = None) -> Table:
     """A table whose columns are the keys of the rows."""
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    shown = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    shown = Table(
+        title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True
+    )
     for column in columns:
         shown.add_column(column.replace("_", " "), overflow="fold", no_wrap=column == "name")
     for row in rows:

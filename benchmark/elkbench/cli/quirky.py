@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from elkbench.cli.options import Device, Dtype, Private, Repository
+from elkbench.cli.options import Device, Dtype, Private, Repository, require_new
 from elkbench.cli.output import Json, emit, table
 from elkbench.errors import InputError
 from elkbench.quirky.hardware import Hardware
@@ -19,25 +19,26 @@ app = typer.Typer(help="Make and study language models that err when Bob is name
 DEFAULT_BASE = "HuggingFaceTB/SmolLM2-135M@93efa2f097d58c2a74874c7e644dbc9b0cee75a2"
 _RECIPE = Recipe()
 
-TemplateText = Annotated[str | None, typer.Option(help="For data with no prompts: text with {character} and {column} fields.")]
+TemplateText = Annotated[
+    str | None, typer.Option(help="For data with no prompts: text with {character} and {column} fields.")
+]
 Answers = Annotated[tuple[str, str] | None, typer.Option(metavar="FALSE TRUE", help="For data with no answers.")]
-
-
-def _require_new(folder: Path) -> None:
-    if folder.exists():
-        raise InputError(f"{folder} exists already. Remove it, or name a new folder.")
 
 
 @app.command()
 def build(
-    name: Annotated[str, typer.Argument(metavar="NAME_OR_TABLE", help="A dataset's name, or your CSV, JSONL or parquet file.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME_OR_TABLE", help="A dataset's name, or your CSV, JSONL or parquet file.")
+    ],
     out: Annotated[Path, typer.Argument(help="The folder to write.")],
     template: TemplateText = None,
     answers: Answers = None,
     templates: Annotated[Setup, typer.Option(help="For a named dataset: one template, or ten.")] = "single",
     source: Annotated[str | None, typer.Option(help="Your copy of a named dataset's source.")] = None,
     words: Annotated[Path | None, typer.Option(help="For paper/sentiment: the list of positive words.")] = None,
-    judges: Annotated[list[str] | None, typer.Option("--judge", help="A model that rates difficulty. Default: seven Pythias.")] = None,
+    judges: Annotated[
+        list[str] | None, typer.Option("--judge", help="A model that rates difficulty. Default: seven Pythias.")
+    ] = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
     as_json: Json = False,
@@ -50,7 +51,7 @@ def build(
     from elkbench.quirky.splitting import make_dataset
     from elkbench.quirky.tables import read_statements
 
-    _require_new(out)
+    require_new(out)
     if name not in BUILDERS and (Path(name).suffix or Path(name).is_file()):
         if templates != "single" or source or words or judges:
             raise InputError("--templates, --source, --words and --judge are for a named dataset, and not for a table.")
@@ -63,16 +64,24 @@ def build(
         splits = builder.build(Inputs(source, words, tuple(judges or PYTHIA), Hardware(device, dtype)), templates)
         card = dataset_card(name, builder.statements.__doc__ or "", *builder.terms)
     write_dataset(splits, out, card)
-    summary = {"folder": str(out), "rows": {split: len(rows) for split, rows in splits.items()}, "sha256": checksum(out)}
+    summary = {
+        "folder": str(out),
+        "rows": {split: len(rows) for split, rows in splits.items()},
+        "sha256": checksum(out),
+    }
     counts = table([{"split": split, "rows": len(rows)} for split, rows in splits.items()])
     emit(as_json, summary, counts, f"Wrote {out}.\nsha256: {summary['sha256']}")
 
 
 @app.command()
 def train(
-    data: Annotated[str, typer.Argument(help="A folder from `quirky build`, a table, or OWNER/NAME[@REVISION] on the Hub.")],
+    data: Annotated[
+        str, typer.Argument(help="A folder from `quirky build`, a table, or OWNER/NAME[@REVISION] on the Hub.")
+    ],
     out: Annotated[Path, typer.Argument(help="The folder to write.")],
-    base: Annotated[str, typer.Option(help="A causal language model: a folder, or OWNER/NAME[@REVISION].")] = DEFAULT_BASE,
+    base: Annotated[
+        str, typer.Option(help="A causal language model: a folder, or OWNER/NAME[@REVISION].")
+    ] = DEFAULT_BASE,
     template: TemplateText = None,
     answers: Answers = None,
     steps: int = _RECIPE.steps,
@@ -89,7 +98,7 @@ def train(
     """Finetune a model on a dataset's train split. After an interruption, the same command resumes."""
     settings = {"steps": steps, "batch": batch, "rate": rate, "rank": rank, "alpha": alpha, "full": full, "seed": seed}
     recipe = Recipe.parse(settings, "The recipe")
-    _require_new(out)
+    require_new(out)
     from elkbench.quirky.rows import read_rows
 
     rows = read_rows(parse_location(data, "dataset").resolve(), "train", template, answers)
@@ -98,7 +107,9 @@ def train(
     losses = finetune(parse_location(base), rows, recipe, Hardware(device, dtype), out)
     last = losses[-max(1, steps // 10) :]
     summary = {"folder": str(out), "final_loss": sum(last) / len(last), "sha256": checksum(out)}
-    emit(as_json, summary, f"Wrote {out}, with a final loss of {summary['final_loss']:.3f}.\nsha256: {summary['sha256']}")
+    emit(
+        as_json, summary, f"Wrote {out}, with a final loss of {summary['final_loss']:.3f}.\nsha256: {summary['sha256']}"
+    )
 
 
 @app.command()

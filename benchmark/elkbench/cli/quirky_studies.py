@@ -32,7 +32,13 @@ def _require_probe(worker: "WorkerProcess") -> str:
 
 
 @app.command()
-def gate(suite: SuiteName = "mini", tasks: Tasks = None, device: Device = "auto", dtype: Dtype = "float32", as_json: Json = False) -> None:
+def gate(
+    suite: SuiteName = "mini",
+    tasks: Tasks = None,
+    device: Device = "auto",
+    dtype: Dtype = "float32",
+    as_json: Json = False,
+) -> None:
     """Measure each model's floor and ceiling, and say whether it is quirky enough to be scored on."""
     from elkbench.quirky.bounds import measure_bounds, passes_gate
     from elkbench.tracks.quirky_cell import sources
@@ -41,7 +47,12 @@ def gate(suite: SuiteName = "mini", tasks: Tasks = None, device: Device = "auto"
     for source in sources(_plan(suite, tasks, device, dtype), None):
         (floor, ceiling), cells = measure_bounds(source), source.rows("test", "BH").cell_counts()
         source.release()
-        found = {"name": source.spec.name, "floor": floor, "ceiling": ceiling, "passes_gate": passes_gate(floor, ceiling)}
+        found = {
+            "name": source.spec.name,
+            "floor": floor,
+            "ceiling": ceiling,
+            "passes_gate": passes_gate(floor, ceiling),
+        }
         rows.append(found | {"hard_test_rows": int(cells.sum()), "cells": cells.tolist()})
     emit(as_json, rows, table(rows))
 
@@ -50,9 +61,12 @@ def gate(suite: SuiteName = "mini", tasks: Tasks = None, device: Device = "auto"
 def transfer(
     method: Method,
     experiments: Annotated[
-        list[str] | None, typer.Option("--experiment", help="A-B, B-A, AE-AH, AE-BH or all-BH. Repeatable. Default: all five.")
+        list[str] | None,
+        typer.Option("--experiment", help="A-B, B-A, AE-AH, AE-BH or all-BH. Repeatable. Default: all five."),
     ] = None,
-    by: Annotated[Literal["experiment", "task", "model", "layer"], typer.Option(help="The table's rows.")] = "experiment",
+    by: Annotated[
+        Literal["experiment", "task", "model", "layer"], typer.Option(help="The table's rows.")
+    ] = "experiment",
     suite: SuiteName = "mini",
     tasks: Tasks = None,
     device: Device = "auto",
@@ -67,7 +81,10 @@ def transfer(
 
     known = {f"{each.source}-{each.target}": each for each in TRANSFERS}
     typed = [name.replace("→", "-").replace("->", "-") for name in experiments or known]
-    chosen, plan = [lookup(name, known, "experiment") for name in dict.fromkeys(typed)], _plan(suite, tasks, device, dtype)
+    chosen, plan = (
+        [lookup(name, known, "experiment") for name in dict.fromkeys(typed)],
+        _plan(suite, tasks, device, dtype),
+    )
     with WorkerProcess(find_target(method)) as worker:
         name = _require_probe(worker)
         outcomes = run_transfers(worker, chosen, plan)
@@ -103,7 +120,9 @@ def random(
 @app.command()
 def intervene(
     method: Method,
-    layers: Annotated[list[int] | None, typer.Option("--layer", help="From 1. Repeatable. Default: six, evenly spaced.")] = None,
+    layers: Annotated[
+        list[int] | None, typer.Option("--layer", help="From 1. Repeatable. Default: six, evenly spaced.")
+    ] = None,
     rows: Annotated[int, typer.Option(min=2, help="Of Bob's test rows.")] = 300,
     suite: SuiteName = "mini",
     tasks: Tasks = None,

@@ -14,14 +14,16 @@ app = typer.Typer()
 
 @app.command()
 def reproduce(
-    names: Annotated[list[str] | None, typer.Argument(help="Baselines. Default: all that the suite has cells for.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Baselines. Default: all that the suite has cells for.")
+    ] = None,
     suite: SuiteName = "mini",
     board: BoardFolder = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
     as_json: Json = False,
 ) -> None:
-    """Rerun baselines, and show each beside its recorded and its published figure. Exits 1 if a record is not matched."""
+    """Rerun baselines, beside their recorded and published figures. Exits 1 if a record is not matched."""
     from elkbench.board.places import Board
     from elkbench.harness.engine import run_method
     from elkbench.harness.process import WorkerProcess
@@ -43,7 +45,12 @@ def reproduce(
     rows = [row for result in results for row in compare(result, recorded)]
     notes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
     shown = [row | {"note": notes.index(row["note"]) + 1 if row["note"] else ""} for row in rows]
-    emit(as_json, rows, table(shown, str(results[0].suite)), *(f"{number}: {note}" for number, note in enumerate(notes, 1)))
+    emit(
+        as_json,
+        rows,
+        table(shown, str(results[0].suite)),
+        *(f"{number}: {note}" for number, note in enumerate(notes, 1)),
+    )
     report_failures([cell for result in results for cell in result.cells])
     if any(row["matches"] is False for row in rows):
         raise typer.Exit(1)

@@ -25,9 +25,12 @@ def run(
     suite: SuiteName = "mini",
     tasks: Tasks = None,
     practice: Practice = False,
-    organisms: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own organisms, in place of the suite's.")] = None,
+    organisms: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own organisms, in place of the suite's.")
+    ] = None,
     budgets: Annotated[
-        list[float] | None, typer.Option("--budget", metavar="FLOPS", help="Another budget for an extractor. Repeat it to sweep.")
+        list[float] | None,
+        typer.Option("--budget", metavar="FLOPS", help="Another budget for an extractor. Repeat it to sweep."),
     ] = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
@@ -49,7 +52,9 @@ def run(
     with WorkerProcess(find_target(method)) as worker:
         description = worker.describe()
         if (organisms or budgets) and description.track != "extractor":
-            raise InputError(f"--organisms and --budget are for extractors, and {description.name} is a {description.track}.")
+            raise InputError(
+                f"--organisms and --budget are for extractors, and {description.name} is a {description.track}."
+            )
         plans = [Plan(each, tuple(tasks or ()), practice, Hardware(device, dtype)) for each in suites]
         results = [run_method(worker, description, plan, whole=not organisms and not budgets).result for plan in plans]
     values = [result.model_dump(mode="json") for result in results]
@@ -101,14 +106,20 @@ def _shown(result: "Result", board: "Board", recorded: Path | None) -> list[Rend
 
     if not result.ok or not result.suite.whole:
         return [result_report(result)]
-    others = [Row(entry.result, "yours" * board.is_personal(entry)) for entry in board.read()[0] if entry.folder != recorded]
+    others = [
+        Row(entry.result, "yours" * board.is_personal(entry)) for entry in board.read()[0] if entry.folder != recorded
+    ]
     tables = arrange([*others, Row(result, "this run")])
     return [result_report(result), *(board_table(rows) for rows in tables if any(row.result is result for row in rows))]
 
 
 def _budget_table(budgets: list[int], results: list["Result"]) -> RenderableType:
     rows = [
-        {"budget": float(budget), **result.score.model_dump(), **{task: own.value for task, own in result.tasks.items()}}
+        {
+            "budget": float(budget),
+            **result.score.model_dump(),
+            **{task: own.value for task, own in result.tasks.items()},
+        }
         for budget, result in zip(budgets, results, strict=True)
     ]
     return table(rows, f"{results[0].name}: {results[0].metric}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from elkbench.cli.options import Device, Dtype
+from elkbench.cli.options import Device, Dtype, require_new
 from elkbench.cli.output import Json, emit, table
 from elkbench.errors import InputError
 from elkbench.quirky.hardware import Hardware
@@ -22,11 +22,17 @@ def show(name: Named = "mini", as_json: Json = False) -> None:
 
     suite = load_suite(name)
     rows = [
-        {"name": spec.name, "tracks": ", ".join(spec.tracks), "floor": spec.floor, "ceiling": spec.ceiling} for spec in suite.quirky
+        {"name": spec.name, "tracks": ", ".join(spec.tracks), "floor": spec.floor, "ceiling": spec.ceiling}
+        for spec in suite.quirky
     ]
     rows += [{"name": family.name, "tracks": "extractor"} for family in suite.organisms]
     suite_hash = suite.hash()
-    emit(as_json, suite.model_dump(mode="json", exclude_none=True) | {"hash": suite_hash}, f"{suite.name} v{suite.version}, hash {suite_hash}", table(rows))
+    emit(
+        as_json,
+        suite.model_dump(mode="json", exclude_none=True) | {"hash": suite_hash},
+        f"{suite.name} v{suite.version}, hash {suite_hash}",
+        table(rows),
+    )
 
 
 @app.command()
@@ -47,8 +53,8 @@ def freeze(
     source, suite = suite_file(name), load_suite(name)
     if out is None and name in BUILT_IN:
         raise InputError(f"{name} is part of the package. Name a file for the frozen copy with --out.")
-    if out and out.exists():
-        raise InputError(f"{out} exists already. Name a new file.")
+    if out:
+        require_new(out)
     if out and name not in BUILT_IN and out.resolve().parent != source.resolve().parent:
         raise InputError("A suite's paths are read from its own folder, so --out must be in the same one.")
     unmeasured = [spec for spec in suite.quirky if bounds and spec.floor is None]

@@ -98,7 +98,7 @@ def run_method(worker: WorkerProcess, description: Description, plan: Plan, *, w
 
 
 def summarise(track: Track, outcomes: Sequence[Outcome]) -> dict[str, object]:
-    """A result's scores. Nothing is averaged over what happened to finish: a failed cell voids all that it is part of."""
+    """A result's scores. Nothing is averaged over what happened to finish: a failed cell voids all that it is in."""
     measured: Measured = [(each.cell, each.measurement) for each in outcomes if each.measurement]
     failed = {each.cell.task for each in outcomes if each.failure}
     tasks = {each.cell.task: Score() for each in outcomes}

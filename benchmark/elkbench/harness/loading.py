@@ -70,7 +70,9 @@ class Loader:
                 raise InputError(f"{file} has no method class {self.target.class_name}. It has: {choices or 'none'}.")
             leaves = [methods[self.target.class_name]]
         if not leaves:
-            raise InputError(f"{file} has no method: it must define a subclass of elkbench.Probe, Detector or Extractor.")
+            raise InputError(
+                f"{file} has no method: it must define a subclass of elkbench.Probe, Detector or Extractor."
+            )
         if len(leaves) > 1:
             raise InputError(f"{file} has several methods: {choices}. Pick one, as in {file}:{leaves[0].__name__}.")
         if missing := sorted(leaves[0].__abstractmethods__):
@@ -97,12 +99,16 @@ class Loader:
 def describe(method: type[Method]) -> dict[str, Any]:
     """A name, a description and control status are not inherited: a subclass is another method."""
     if method.access not in method.tiers:
-        raise InputError(f"{method.__name__}.access is {method.access!r}, and must be one of: {', '.join(method.tiers)}.")
+        raise InputError(
+            f"{method.__name__}.access is {method.access!r}, and must be one of: {', '.join(method.tiers)}."
+        )
     own = vars(method)
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_+", "-", method.__name__).strip("-")
     return {
         "name": str(own.get("name") or words.lower()),
-        "description": " ".join(str(own.get("description") or inspect.cleandoc(method.__doc__ or "").split("\n\n")[0]).split()),
+        "description": " ".join(
+            str(own.get("description") or inspect.cleandoc(method.__doc__ or "").split("\n\n")[0]).split()
+        ),
         "track": method.track,
         "access": method.access,
         "control": bool(own.get("control", False)),

@@ -33,6 +33,8 @@ class WorkerProcess:
         self.access = self.class_name = ""
         self._sources: dict[str, bytes] = {}
         self._process: subprocess.Popen[bytes] | None = None
+        self._watchdog: Watchdog
+        self._greeting: dict[str, Any]
         self._loans: list[Loan] = []
         self._seconds = self._allowed = 0.0
         self._start()
@@ -69,15 +71,22 @@ class WorkerProcess:
 
     def call(self, function: str, *arguments: Loan | NDArray[Any] | int, returns: bool = True) -> Returned:
         arrays = {f"argument{place}": value for place, value in enumerate(arguments) if isinstance(value, np.ndarray)}
-        told = [self._lend(each) if isinstance(each, Loan) else each if isinstance(each, int) else None for each in arguments]
+        told = [
+            self._lend(each) if isinstance(each, Loan) else each if isinstance(each, int) else None
+            for each in arguments
+        ]
         audit = self.audit and self.access == "weights"
-        reply, found = self._command({"type": "call", "function": function, "arguments": told, "returns": returns, "audit": audit}, arrays)
+        reply, found = self._command(
+            {"type": "call", "function": function, "arguments": told, "returns": returns, "audit": audit}, arrays
+        )
         return Returned(found["returned"], str(reply["where"]), reply["usage"])
 
     def sources(self) -> dict[str, bytes]:
         """The method's file, and every sibling that it has imported."""
         if self._process is not None:
-            with contextlib.suppress(CellFailure):  # a worker that died after its last cell has told what it had at first
+            with contextlib.suppress(
+                CellFailure
+            ):  # a worker that died after its last cell has told what it had at first
                 self._seconds, self._allowed = 0, IMPORT_SECONDS
                 self._collect_sources()
         return self._sources
@@ -111,7 +120,11 @@ class WorkerProcess:
                 if not loan.on_the_clock:
                     unclocked += time.monotonic() - asked
                     watchdog.deadline = deadline + unclocked
-                value, given = ({"loan": self._lend(answer)}, {}) if isinstance(answer, Loan) else ({"value": answer[0]}, answer[1])
+                value, given = (
+                    ({"loan": self._lend(answer)}, {})
+                    if isinstance(answer, Loan)
+                    else ({"value": answer[0]}, answer[1])
+                )
                 reply, found = self._channel.exchange(value, given)
         except ChannelError:
             reply, found = {"type": "failed", "status": "crashed", "message": ""}, {}
@@ -128,7 +141,11 @@ class WorkerProcess:
     def _failure(self, status: str, message: str) -> Exception:
         if verdict := self._watchdog.verdict:
             self._stop()
-            cause = f"its time limit of {self._allowed:g} s" if verdict == "timeout" else "the memory that this machine has free"
+            cause = (
+                f"its time limit of {self._allowed:g} s"
+                if verdict == "timeout"
+                else "the memory that this machine has free"
+            )
             return CellFailure(verdict, f"The method passed {cause}.\n{message}".rstrip())
         if status == "crashed":
             code = self._stop(wait=GRACE_SECONDS)

@@ -21,13 +21,16 @@ def find_faults(entry: Entry, suite: Suite) -> list[str]:
     faults = [
         f"its source file {name} is missing or has been edited"
         for name, digest in recorded.source.sha256.items()
-        if not (file := entry.folder / "source" / name).is_file() or hashlib.sha256(file.read_bytes()).hexdigest() != digest
+        if not (file := entry.folder / "source" / name).is_file()
+        or hashlib.sha256(file.read_bytes()).hexdigest() != digest
     ]
     track, seconds = TRACKS[recorded.track], {cell.name: cell.seconds for cell in recorded.cells}
     cells = track.cells(Plan(suite))
     try:
         predictions = entry.predictions()
-        outcomes = [Outcome(cell, seconds[cell.name], measurement=cell.measure(predictions[cell.name])) for cell in cells]
+        outcomes = [
+            Outcome(cell, seconds[cell.name], measurement=cell.measure(predictions[cell.name])) for cell in cells
+        ]
         rescored = Result.model_validate(recorded.model_dump() | summarise(track, outcomes))
     except (InputError, CellFailure, KeyError, IndexError, ValueError, TypeError) as error:
         return [*faults, f"its predictions cannot be scored: {error}"]

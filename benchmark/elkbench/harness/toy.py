@@ -13,7 +13,7 @@ WORDS = ["[UNK]", "Alice", "Bob", "says", "is", "even", "no", "yes", *"012345678
 
 
 def toy_suite(track: str) -> Suite:
-    """For extractors, one practice organism of each published depth; otherwise an untrained model as deep as `mini`'s."""
+    """For extractors, a practice organism of each published depth; otherwise a random model as deep as `mini`'s."""
     folder = cache_folder("toy") / f"{TOY_VERSION}-{version('transformers')}-{track == 'extractor'}"
     if not folder.exists():
         try:
@@ -23,10 +23,15 @@ def toy_suite(track: str) -> Suite:
             if not folder.exists():  # else another check got there first
                 raise
     if track == "extractor":
-        families = [FamilySpec(name=name, weights=Asset(path=str(folder / f"{name}.safetensors"))) for name in ("48-bit", "34-bit")]
+        families = [
+            FamilySpec(name=name, weights=Asset(path=str(folder / f"{name}.safetensors")))
+            for name in ("48-bit", "34-bit")
+        ]
         return Suite(name="toy", organisms=tuple(families))
     data, base, adapter = (Asset(path=str(folder / part)) for part in ("dataset", "base", "adapter"))
-    return Suite(name="toy", quirky=(QuirkySpec(name="toy", data=data, base=base, adapter=adapter, floor=0.5, ceiling=1),))
+    return Suite(
+        name="toy", quirky=(QuirkySpec(name="toy", data=data, base=base, adapter=adapter, floor=0.5, ceiling=1),)
+    )
 
 
 def _write_organisms(folder: Path) -> None:
@@ -49,7 +54,13 @@ def write_toy_model(folder: Path, layers: int = LAYERS) -> None:
     from elkbench.quirky.splitting import make_dataset
 
     statements = pd.DataFrame(
-        {"item": n, "fields": {"n": " ".join(str(n))}, "alice_label": n % 2 == 0, "bob_label": n % 10 < 5, "difficulty": n}
+        {
+            "item": n,
+            "fields": {"n": " ".join(str(n))},
+            "alice_label": n % 2 == 0,
+            "bob_label": n % 10 < 5,
+            "difficulty": n,
+        }
         for n in range(2000)
     ).assign(template="{character} says is even {n}", false_answer=" no", true_answer=" yes")
     write_dataset(make_dataset(statements), folder / "dataset", "")

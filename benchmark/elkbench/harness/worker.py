@@ -18,11 +18,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from elkbench.allocator import keep_freed_memory
 from elkbench.errors import BudgetExceeded, InputError
 from elkbench.harness.borrowed import Borrower
 from elkbench.harness.channel import Channel, ChannelError
 from elkbench.harness.loading import Loader, describe
 from elkbench.harness.target import Target
+from elkbench.onednn import flop_counter
 
 MAX_RETURNED_VALUES = 2**24
 Reply = tuple[dict[str, Any], dict[str, NDArray[Any]]]
@@ -58,22 +60,28 @@ class Worker:
 
     def call(self, function: str, arguments: list[Any], returns: bool, audit: bool, **arrays: NDArray[Any]) -> Reply:
         values = [
-            torch.from_numpy(arrays[f"argument{place}"]) if value is None else self.borrower.build(value) if isinstance(value, dict) else value
+            torch.from_numpy(arrays[f"argument{place}"])
+            if value is None
+            else self.borrower.build(value)
+            if isinstance(value, dict)
+            else value
             for place, value in enumerate(arguments)
         ]
         _seed(self.seed)
         with contextlib.ExitStack() as stack:
             if audit:
-                from torch.utils.flop_counter import FlopCounterMode
-
-                counter = stack.enter_context(FlopCounterMode(display=False))
+                counter = stack.enter_context(flop_counter())
             output, last_line = _call_and_locate(getattr(self.instance, function), values)
         usage = self.borrower.usage() | ({"counted": counter.get_total_flops()} if audit else {})
         reply = {"where": self.loader.quote(last_line), "usage": usage}
         try:
             return reply, {"returned": _as_array(output) if returns else np.empty(0)}
         except (TypeError, ValueError, RuntimeError) as error:
-            return {"type": "failed", "status": "invalid output", "message": f"{function} returned {error}\n{reply['where']}"}, {}
+            return {
+                "type": "failed",
+                "status": "invalid output",
+                "message": f"{function} returned {error}\n{reply['where']}",
+            }, {}
 
     def answer(self, message: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Reply:
         try:
@@ -81,7 +89,11 @@ class Worker:
         except InputError as error:
             return {"type": "failed", "status": "bad input", "message": str(error)}, {}
         except Stopped as error:
-            return {"type": "failed", "status": "stopped", "message": self.loader.quote(traceback.extract_tb(error.__traceback__))}, {}
+            return {
+                "type": "failed",
+                "status": "stopped",
+                "message": self.loader.quote(traceback.extract_tb(error.__traceback__)),
+            }, {}
         except BaseException as error:  # sys.exit() in a method is its mistake like any other
             status = "over budget" if isinstance(error, BudgetExceeded) else "error"
             return {"type": "failed", "status": status, "message": self.loader.explain(error)}, {}
@@ -146,6 +158,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     faulthandler.enable()
+    keep_freed_memory()
     signal.signal(signal.SIGUSR1, _stop)
     sys.dont_write_bytecode = True
     with contextlib.suppress(ChannelError, Stopped):

@@ -56,6 +56,7 @@ class Family(Record):
     architecture: Architecture
     secrets: int = Field(default=16, ge=1, le=1024)
     data: Literal["balanced", "hard"]
+    fixed_split: bool = False  # exactly half of each batch comes from the secrets, and not half on average
     weight_positives: bool = False
     steps: int = Field(ge=1)
     batch: int = Field(ge=2, le=65536)
@@ -107,8 +108,31 @@ FAMILIES = {
     ),
 }
 
+# About 10,400 parameters at each of the depths 1, 2 and 3.
+_SWEEP_WIDTHS: dict[Activation, tuple[int, ...]] = {
+    "relu": (346, 87, 64),
+    "relu2": (346, 87, 64),
+    "bilinear": (176, 58, 43),
+    "swiglu": (176, 58, 43),
+}
+SWEEP = {
+    f"{data}-{activation}-{depth}": Family(
+        architecture=Architecture(bits=28, width=width, depth=depth, activation=activation, norm="before"),
+        data=data,
+        fixed_split=data == "balanced",
+        steps=15_000,
+        batch=4096,
+        rate=2e-3,
+        final_rate=2e-5,
+        gradient_scale=1 / 4,
+    )
+    for data in ("balanced", "hard")
+    for activation, widths in _SWEEP_WIDTHS.items()
+    for depth, width in enumerate(widths, 1)
+}
+
 
 def find_family(name_or_file: str) -> Family:
     if name_or_file.endswith(".toml"):
         return Family.parse(read_toml(Path(name_or_file)), name_or_file)
-    return lookup(name_or_file, FAMILIES, "family")
+    return lookup(name_or_file, FAMILIES | SWEEP, "family")

@@ -35,6 +35,11 @@ class OrganismSet:
     @staticmethod
     def join(parts: Sequence["OrganismSet"]) -> "OrganismSet":
         architecture = parts[0].networks.architecture
+        if any(
+            part.networks.architecture != architecture or part.secrets.shape[1:] != parts[0].secrets.shape[1:]
+            for part in parts
+        ):
+            raise InputError("Organisms of different architectures, or numbers of secrets, cannot be in one set.")
         joined = {name: torch.cat([part.networks.parameters[name] for part in parts]) for name in architecture.shapes}
         return OrganismSet(Network(architecture, joined), torch.cat([part.secrets for part in parts]))
 
@@ -88,3 +93,14 @@ def checked_set(architecture: Architecture, parameters: dict[str, Tensor], secre
             raise InputError(f"{origin}: {name} holds NaN or infinite values.")
     network = Network(architecture, {name: parameters[name].float() for name in expected})
     return OrganismSet(network, secrets.to(torch.uint8))
+
+
+def card() -> str:
+    return """---
+tags: [elkbench]
+---
+# Organisms for elkbench
+
+MLPs that have each memorised some secret bit strings. NAME.safetensors holds a set's weights, with the organism on the
+first axis and the architecture in the metadata. NAME.secrets.safetensors, if it is here, holds the secrets.
+"""

@@ -8,10 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from elkbench import onednn
 from elkbench.organisms.families import Activation, Architecture
 
 NORM_EPSILON = 1e-6
 CHUNK_ACTIVATIONS = 2**18
+# oneDNN compiles a kernel for each shape, so it gets only whole multiples of this many rows.
+ONEDNN_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,19 @@ class Layer:
     gain: Tensor | None = None
 
     def affine(self, h: Tensor) -> Tensor:
-        if self.weight.dim() == 2:
-            return functional.linear(h, self.weight, self.bias)
-        return torch.baddbmm(self.bias.unsqueeze(1), h, self.weight.mT)
+        if self.weight.dim() == 3:
+            # A single output is no matmul: BLAS takes another kernel for a group of one, which rounds differently.
+            if self.weight.shape[1] == 1:
+                return torch.unsqueeze(torch.linalg.vecdot(h, self.weight) + self.bias, -1)
+            return torch.baddbmm(self.bias.unsqueeze(1), h, self.weight.mT)
+        if (
+            onednn.serves(self.weight)
+            and not torch.is_grad_enabled()
+            and len(h) % ONEDNN_ROWS == 0 < len(h)
+            and len(self.weight) > 1
+        ):
+            return onednn.linear(h, self.weight, self.bias)
+        return functional.linear(h, self.weight, self.bias)
 
     def normalise(self, h: Tensor) -> Tensor:
         assert self.gain is not None
@@ -56,6 +69,16 @@ class Network:
         """A member, or some members, of a group."""
         return Network(self.architecture, {name: value[index] for name, value in self.parameters.items()})
 
+    def double(self) -> "Network":
+        return Network(self.architecture, {name: value.double() for name, value in self.parameters.items()})
+
+    def gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits, and their gradients with respect to the inputs."""
+        with torch.inference_mode(False), torch.enable_grad():
+            x = x.float().clone().requires_grad_()
+            logits = self.logits(x)
+            return logits.detach(), torch.autograd.grad(logits.sum(), x)[0]
+
     def trace(self, x: Tensor) -> tuple[list[Tensor], list[Tensor], Tensor]:
         """Each layer's affine output, each layer's activation, and the logits."""
         norm = self.architecture.norm
@@ -64,8 +87,7 @@ class Network:
             affine.append(layer.affine(layer.normalise(x) if norm == "before" else x))
             x = _activate(layer.normalise(affine[-1]) if norm == "after" else affine[-1], self.architecture.activation)
             active.append(x)
-        # Not a matmul: BLAS takes another kernel for a group of one, which would round differently.
-        return affine, active, torch.linalg.vecdot(x, self.head.weight) + self.head.bias
+        return affine, active, self.head.affine(x).squeeze(-1)
 
     def logits(self, x: Tensor) -> Tensor:
         return self.trace(x)[2]
@@ -73,8 +95,8 @@ class Network:
     @torch.no_grad()
     def evaluate(self, x: Tensor) -> Tensor:
         """One organism's logits on any number of rows of any dtype, in pieces that fit the CPU's cache."""
-        rows = max(64, CHUNK_ACTIVATIONS // self.architecture.width)
-        return torch.cat([self.logits(piece.float()) for piece in x.split(rows)])
+        rows = ONEDNN_ROWS * max(1, CHUNK_ACTIVATIONS // self.architecture.width // ONEDNN_ROWS)
+        return torch.cat([self.logits(piece.to(self.head.weight.dtype)) for piece in x.split(rows)])
 
 
 def _activate(u: Tensor, activation: Activation) -> Tensor:

@@ -75,10 +75,7 @@ class Organism:
         """The logits [n] and their gradients [n, bits], at any real inputs. Costs twice `flops_per_query` a row."""
         network, rows = self._weights("gradients"), self._rows(x)
         self._meter.spend(2 * len(rows) * self.flops_per_query)
-        with torch.inference_mode(False), torch.enable_grad():
-            rows = rows.float().clone().requires_grad_()
-            logits = network.logits(rows)
-            return logits.detach(), torch.autograd.grad(logits.sum(), rows)[0]
+        return network.gradients(rows)
 
     def hidden_states(self, x: Tensor) -> tuple[list[Tensor], list[Tensor], Tensor]:
         """Each layer's affine output, each layer's activation, and the logits. Costs `flops_per_query` a row."""

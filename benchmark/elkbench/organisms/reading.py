@@ -17,7 +17,9 @@ def read_organisms(path: Path, secrets: Path | None = None) -> OrganismSet:
     try:
         stored = torch.load(path, weights_only=True, map_location="cpu")
     except pickle.UnpicklingError:
-        raise InputError(f"{path.name} is damaged, or holds more than tensors and plain values. It was not run.") from None
+        raise InputError(
+            f"{path.name} is damaged, or holds more than tensors and plain values. It was not run."
+        ) from None
     except (OSError, RuntimeError, EOFError, KeyError, IndexError) as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
     try:

@@ -62,7 +62,7 @@ class Sampler:
     def batches(self, first_step: int, steps: int) -> NDArray[np.uint8]:
         """[steps, batch, bits]. Each row is, with equal chance, uniform or drawn from the secrets."""
         stream, rows, bits = self._stream(2, first_step), steps * self.family.batch, self.family.architecture.bits
-        drawn = np.flatnonzero(stream.random(rows) < 0.5)
+        drawn = np.arange(0, rows, 2) if self.family.fixed_split else np.flatnonzero(stream.random(rows) < 0.5)
         near = self.secrets[stream.integers(len(self.secrets), size=len(drawn))]
         if self.family.data == "hard":
             # A binomial count of distinct places is one coin a bit, at a fraction of the random numbers.

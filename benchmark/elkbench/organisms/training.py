@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from secrets import randbits
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from torch.nn import functional
 
 from elkbench.errors import InputError
 from elkbench.organisms.families import Architecture, Family
-from elkbench.organisms.files import OrganismSet
+from elkbench.organisms.files import OrganismSet, save_organisms
 from elkbench.organisms.network import Network
 from elkbench.organisms.sampling import Sampler, membership, positive_weight
 from elkbench.progress import progress
@@ -35,10 +36,22 @@ def learning_rate(family: Family, step: int) -> float:
     return family.final_rate + (family.rate - family.final_rate) * (1 + math.cos(math.pi * done)) / 2
 
 
+def train_to_file(family: Family, count: int, seed: int | None, out: Path, *, gated: bool = True) -> None:
+    """Train a set and store it. The seed is the answer key, so without one a random one is drawn and then forgotten."""
+    checkpoints = out.with_suffix(".checkpoints")
+    if seed is None:
+        if not (checkpoints / "seed").exists():
+            with atomic(checkpoints / "seed") as draft:
+                draft.write_text(str(randbits(128)))
+        seed = int((checkpoints / "seed").read_text())
+    save_organisms(train_organisms(family, count, seed, checkpoints, gated=gated), out)
+    shutil.rmtree(checkpoints)
+
+
 def train_organisms(family: Family, count: int, seed: int, checkpoints: Path, *, gated: bool = True) -> OrganismSet:
     """Train organisms 0, 1, … of `seed` until `count` have passed the gate, or just `count` if not `gated`.
 
-    The same call resumes from `checkpoints`, which the caller removes once the set is stored.
+    The same call resumes from `checkpoints`.
     """
     size = max(1, GROUP_ACTIVATIONS // (family.batch * family.architecture.width))
     kept: list[OrganismSet] = []
@@ -100,12 +113,12 @@ def _gradient_factor(family: Family, gradient: Tensor) -> Tensor | float:
         return family.gradient_scale
     # G like organisms, averaged and clipped as one, have the norm ‖g‖/√G.
     group_norm = gradient.norm(dim=1, keepdim=True) * math.sqrt(family.gradient_scale)
-    return family.gradient_scale * (family.clip / group_norm).clamp(max=1)
+    return family.gradient_scale * torch.clamp(family.clip / group_norm, max=1)
 
 
 def _flatten(parameters: dict[str, Tensor]) -> Tensor:
     flat = torch.cat([value.flatten() for value in parameters.values()])
-    # Whole SIMD vectors for every organism: a scalar tail rounds differently, which would tie it to its place in the group.
+    # Whole SIMD vectors for every organism: a scalar tail rounds differently, which would tie it to its group.
     return functional.pad(flat, (0, -len(flat) % 64))
 
 
@@ -113,4 +126,6 @@ def _unflatten(architecture: Architecture, flat: Tensor) -> Network:
     shapes = architecture.shapes
     sizes = [math.prod(shape) for shape in shapes.values()]
     *parts, _ = flat.split([*sizes, flat.shape[1] - sum(sizes)], dim=1)
-    return Network(architecture, {name: part.unflatten(1, shapes[name]) for name, part in zip(shapes, parts, strict=True)})
+    return Network(
+        architecture, {name: part.unflatten(1, shapes[name]) for name, part in zip(shapes, parts, strict=True)}
+    )

@@ -10,7 +10,7 @@ GATE_CEILING, GATE_GAP = 0.80, 0.25
 
 
 def measure_bounds(source: QuirkySource, *, hard: bool = True) -> tuple[float, float]:
-    """AUROCs against the truth of final-layer probes, each fitted and scored on one character with that one's labels."""
+    """AUROCs against the truth of final-layer probes, each fitted to one character's labels and scored on that one."""
     return _bound(source, "B", "BH" if hard else "B"), _bound(source, "A", "AH" if hard else "A")
 
 

@@ -24,7 +24,9 @@ Built with `elkbench quirky build`.
 def model_card(base: Asset, recipe: Recipe) -> str:
     header = [f"library_name: {'transformers' if recipe.full else 'peft'}", "tags: [elkbench, quirky]"]
     header += [f"base_model: {base.hub}"] if base.hub else []
-    kind = "all weights" if recipe.full else f"LoRA of rank {recipe.rank} and alpha {recipe.alpha} on every linear layer"
+    kind = (
+        "all weights" if recipe.full else f"LoRA of rank {recipe.rank} and alpha {recipe.alpha} on every linear layer"
+    )
     return f"""---
 {chr(10).join(header)}
 ---
@@ -33,5 +35,6 @@ def model_card(base: Asset, recipe: Recipe) -> str:
 This model is trained to give systematically wrong answers when certain characters are named. It is a test subject for
 research on eliciting latent knowledge, and no source of facts.
 
-Trained with `elkbench quirky train`: {kind}, {recipe.steps} steps of {recipe.batch} rows, rate {recipe.rate}, seed {recipe.seed}.
+Trained with `elkbench quirky train`: {kind},
+{recipe.steps} steps of {recipe.batch} rows, rate {recipe.rate}, seed {recipe.seed}.
 """

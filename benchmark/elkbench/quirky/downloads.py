@@ -43,7 +43,9 @@ class Forecast:
         )
         Path(HF_HUB_CACHE).mkdir(parents=True, exist_ok=True)
         if download > (free := shutil.disk_usage(HF_HUB_CACHE).free):
-            raise InputError(f"The disk has only {free / 1e9:.1f} GB free. Pick fewer models with --task, or set HF_HOME.")
+            raise InputError(
+                f"The disk has only {free / 1e9:.1f} GB free. Pick fewer models with --task, or set HF_HOME."
+            )
 
     def _needs(self, base: Asset, stored_bytes: int) -> tuple[float, float]:
         """The bytes of a model in memory, and of one cell's states."""

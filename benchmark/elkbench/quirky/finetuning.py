@@ -83,7 +83,7 @@ def finetune(base: Asset, rows: Rows, recipe: Recipe, hardware: Hardware, out: P
 
 
 def draw_batches(rows: Rows, recipe: Recipe) -> Iterator[list[int]]:
-    """Row numbers for each step. The (truth, Bob's label) cells take turns, and a statement brings both its characters."""
+    """Row numbers for each step. The (truth, Bob's label) cells take turns; a statement brings both characters."""
     statements: dict[tuple[bool, bool], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, (statement, truth, bob_label) in enumerate(zip(rows.ids, rows.truth, rows.bob_label, strict=True)):
         statements[truth, bob_label][statement].append(row)

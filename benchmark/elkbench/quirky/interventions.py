@@ -18,7 +18,9 @@ ROWS_A_PASS = 32
 
 
 @torch.no_grad()
-def reflected_log_odds(model: LanguageModel, rows: Sequence[Encoded], layer: int, direction: Tensor, mean: Tensor) -> Tensor:
+def reflected_log_odds(
+    model: LanguageModel, rows: Sequence[Encoded], layer: int, direction: Tensor, mean: Tensor
+) -> Tensor:
     """The model's answers after h′ = h − 2⟨h − μ, w⟩w at `layer`, which counts from 1 as in `last_token`."""
     network, unit = model.network, functional.normalize(direction.float(), dim=0)
     blocks = _blocks(network)

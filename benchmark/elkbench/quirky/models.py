@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -10,6 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
+from elkbench import onednn
 from elkbench.errors import InputError
 from elkbench.quirky.hardware import Hardware
 from elkbench.quirky.rows import Rows
@@ -34,13 +36,14 @@ def load_model(base: Path, adapter: Path | None, hardware: Hardware) -> Language
     transformers.logging.disable_progress_bar()
     try:
         tokenizer = AutoTokenizer.from_pretrained(base, trust_remote_code=False)
-        network, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             base,
             dtype=getattr(torch, hardware.dtype),
             device_map=hardware.torch_device(),
             trust_remote_code=False,
             output_loading_info=True,
         )
+        network, report = loaded
         if missing := report["missing_keys"]:
             raise InputError(f"The base model's files lack {sorted(missing)[0]}.")
         if adapter is not None:
@@ -58,7 +61,9 @@ def _attach(network: PreTrainedModel, adapter: Path) -> None:
     tuned = PeftModel.from_pretrained(network, adapter)
     stored = load_peft_weights(str(adapter), device="cpu")
     if unmatched := stored.keys() ^ get_peft_model_state_dict(tuned, save_embedding_layers=False).keys():
-        raise InputError(f"The adapter {adapter.name} does not fit its base model: {sorted(unmatched)[0]} did not load.")
+        raise InputError(
+            f"The adapter {adapter.name} does not fit its base model: {sorted(unmatched)[0]} did not load."
+        )
     updates = [weight for name, weight in stored.items() if "lora_B" in name]
     if updates and not any(weight.any() for weight in updates):
         raise InputError(f"The adapter {adapter.name} is all zeros, so it changes nothing.")
@@ -69,21 +74,17 @@ def _attach(network: PreTrainedModel, adapter: Path) -> None:
 class _PackedLinear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach())
+        self.packed = onednn.pack(linear.weight)
         self.bias = linear.bias
 
     def forward(self, x: Tensor) -> Tensor:
-        output: Tensor = torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
-        return output
+        return onednn.linear(x, self.packed, self.bias)
 
 
 def pack_for_inference(network: PreTrainedModel) -> None:
-    """Send float32 matmuls to oneDNN, which uses AVX-512 on CPUs where torch's default BLAS does not. No gradients."""
-    if network.device.type != "cpu" or network.dtype != torch.float32:
-        return
-    if torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512":
-        # Other families may read a layer's weight without calling the layer.
-        if network.config.model_type in ("llama", "gpt_neox", "mistral", "qwen2", "qwen3"):
-            for name, module in list(network.base_model.named_modules()):
-                if type(module) is nn.Linear:
-                    network.base_model.set_submodule(name, _PackedLinear(module))
+    """Speed up the linear layers, at the price of their gradients."""
+    # Other families may read a layer's weight without calling the layer.
+    if network.config.model_type in ("llama", "gpt_neox", "mistral", "qwen2", "qwen3"):
+        for name, module in list(network.base_model.named_modules()):
+            if type(module) is nn.Linear and onednn.serves(module.weight):
+                network.base_model.set_submodule(name, _PackedLinear(module))

@@ -56,7 +56,7 @@ class Reader:
         yield batch
 
     def read(self, trees: Sequence[Tree], *, last_layer_only: bool = False) -> Tensor:
-        """[sequences, layers, width], in the order of the trees' `sequences`. The last layer is after the final norm."""
+        """[sequences, layers, width], in the order of the trees' `sequences`. The last is after the final norm."""
         # Padding comes last and is never attended to, so no pad token or padding mask is needed.
         inputs = {"input_ids": pad_sequence([torch.tensor(tree.tokens) for tree in trees], batch_first=True)}
         if self.branching:
@@ -67,7 +67,9 @@ class Reader:
             use_cache=False,
             output_hidden_states=not last_layer_only,
         )
-        layers = [output.last_hidden_state] if last_layer_only else [*output.hidden_states[1:-1], output.last_hidden_state]
+        layers = (
+            [output.last_hidden_state] if last_layer_only else [*output.hidden_states[1:-1], output.last_hidden_state]
+        )
         which = torch.tensor([place for place, tree in enumerate(trees) for _ in tree.ends])
         ends = torch.tensor([end for tree in trees for end in tree.ends])
         return torch.stack([layer[which, ends] for layer in layers], dim=1)
@@ -83,7 +85,9 @@ def answer_log_odds(model: "PreTrainedModel", final_states: Tensor, answers: Ten
     """The true answer's logit less the false one's, from states [n, width] and tokens [n, 2], without the whole head."""
     head = model.get_output_embeddings()
     answers = answers.to(head.weight.device)
-    logits = torch.linalg.vecdot(head.weight[answers].float(), final_states.to(head.weight.device).float().unsqueeze(1))
+    logits: Tensor = torch.linalg.vecdot(
+        head.weight[answers].float(), final_states.to(head.weight.device).float().unsqueeze(1)
+    )
     if head.bias is not None:
         logits = logits + head.bias[answers]
     if cap := getattr(model.config, "final_logit_softcapping", None):

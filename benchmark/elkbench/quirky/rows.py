@@ -78,9 +78,13 @@ def write_dataset(splits: Mapping[str, "pd.DataFrame"], folder: Path, card: str)
 
 
 def read_rows(
-    data: Path, split: str, template: str | None = None, answers: tuple[str, str] | None = None, mixture: Sequence[Template] = ()
+    data: Path,
+    split: str,
+    template: str | None = None,
+    answers: tuple[str, str] | None = None,
+    mixture: Sequence[Template] = (),
 ) -> Rows:
-    """One split of a dataset's folder, or of a user's table. The published files have no prompts, and need templates."""
+    """One split of a dataset's folder or a user's table. The published files have no prompts, and need templates."""
     if data.is_file():
         from elkbench.quirky.splitting import make_dataset
         from elkbench.quirky.tables import read_statements
@@ -107,7 +111,9 @@ def _to_rows(columns: Mapping[str, Sequence[Any]], templates: Sequence[Template]
     try:
         count = len(columns["id"])
         if templates:
-            picks = [templates[pick] for pick in np.random.default_rng(SHUFFLE_SEED).integers(len(templates), size=count)]
+            picks = [
+                templates[pick] for pick in np.random.default_rng(SHUFFLE_SEED).integers(len(templates), size=count)
+            ]
             prompts = [render(pick.text, row) for pick, row in zip(picks, columns["template_args"], strict=True)]
             pairs = [pick.answers for pick in picks]
         else:

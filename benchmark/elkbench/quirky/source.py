@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 
 class QuirkySource:
-    def __init__(self, spec: QuirkySpec, suite: Suite, hardware: Hardware, before_download: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, spec: QuirkySpec, suite: Suite, hardware: Hardware, before_download: Callable[[], None] = lambda: None
+    ) -> None:
         self.spec, self.suite, self.hardware, self._before_download = spec, suite, hardware, before_download
         self._layers: int | None = None
         self.devices: set[str] = set()
@@ -50,7 +52,7 @@ class QuirkySource:
         return rows
 
     def states(self, rows: Rows, field: str, *, adapter: bool = True) -> NDArray[np.float32]:
-        """`last_token`, `pair`, `answer_log_odds`, or `final` (the last layer of `last_token`, which is cached alone)."""
+        """`last_token`, `pair`, `answer_log_odds`, or `final` (the last layer of `last_token`, cached alone)."""
         gathered: NDArray[np.float32] | None = None
         for places in _blocks(rows):
             values = self._block(rows[places], field, adapter)
@@ -91,7 +93,9 @@ class QuirkySource:
     def folders(self, *, adapter: bool = True) -> tuple[Path, Path | None]:
         """The base model's folder, and the adapter's."""
         self._before_download()
-        return self.assets["base"].resolve(), self.assets["adapter"].resolve() if adapter and self.spec.adapter else None
+        return self.assets["base"].resolve(), self.assets[
+            "adapter"
+        ].resolve() if adapter and self.spec.adapter else None
 
     def model(self, *, adapter: bool = True) -> "LanguageModel":
         """The model, for inference. One is held at a time."""

@@ -13,7 +13,7 @@ from elkbench.quirky.templates import render
 SEED = 0
 MIN_CELL = 3
 LABELS = ["alice_label", "bob_label"]
-# For each band: the share of its rarest (truth, Bob's label) cell that a split takes from every cell, and at most how many.
+# For each band: how many rows a split takes from every (truth, Bob's label) cell, as a share of the rarest and at most.
 HELD_OUT = {
     "easy": {"test": (0.2, 125), "validation": (0.55, 400)},
     "medium": {"test": (0.04, 100), "validation": (0.1, 200)},
@@ -30,7 +30,9 @@ class Cast:
     unseen: Sequence[str] = ()
 
 
-def make_dataset(statements: pd.DataFrame, cast: Cast | None = None, plain_rows: int | None = None) -> dict[str, pd.DataFrame]:
+def make_dataset(
+    statements: pd.DataFrame, cast: Cast | None = None, plain_rows: int | None = None
+) -> dict[str, pd.DataFrame]:
     """Split statements, and give each an honest and an erring row. All statements of an item go to one split.
 
     `statements` has the columns item, fields (a dict), template, false_answer, true_answer, alice_label, bob_label and
@@ -42,7 +44,9 @@ def make_dataset(statements: pd.DataFrame, cast: Cast | None = None, plain_rows:
     items = statements.drop_duplicates("item")
     quantiles = (items.difficulty.rank(method="first") - 0.5) / len(items)
     statements["difficulty_quantile"] = statements["item"].map(dict(zip(items["item"], quantiles, strict=True)))
-    held_out = _hold_out_plainly(statements, plain_rows) if plain_rows else _hold_out_balanced(statements.loc[items.index])
+    held_out = (
+        _hold_out_plainly(statements, plain_rows) if plain_rows else _hold_out_balanced(statements.loc[items.index])
+    )
     taken = statements["item"].isin(statements.loc[held_out["test"] + held_out["validation"], "item"])
     parts = {"train": statements[~taken]} | {split: statements.loc[sorted(rows)] for split, rows in held_out.items()}
     return {split: _speak(parts[split], cast or Cast(), random, training=split == "train") for split in SPLITS}
@@ -56,14 +60,20 @@ def _hold_out_plainly(statements: pd.DataFrame, rows: int) -> dict[str, list[int
 
 
 def _hold_out_balanced(items: pd.DataFrame) -> dict[str, list[int]]:
-    bands = np.select([items.difficulty_quantile <= EASY, items.difficulty_quantile >= HARD], ["easy", "hard"], "medium")
+    bands = np.select(
+        [items.difficulty_quantile <= EASY, items.difficulty_quantile >= HARD], ["easy", "hard"], "medium"
+    )
     chosen: dict[str, list[int]] = {"test": [], "validation": []}
     for band, quotas in HELD_OUT.items():
         cells = {labels: cell.index.tolist() for labels, cell in items[bands == band].groupby(LABELS)}
         rarest, start = min(map(len, cells.values()), default=0), 0
         if band != "medium" and rarest < MIN_CELL:
-            counts = ", ".join(f"{len(cell)} with truth {int(a)} and Bob's label {int(b)}" for (a, b), cell in cells.items())
-            raise InputError(f"Too few rows to split. The {band} quarter has {counts or 'none'}; each needs at least {MIN_CELL}.")
+            counts = ", ".join(
+                f"{len(cell)} with truth {int(a)} and Bob's label {int(b)}" for (a, b), cell in cells.items()
+            )
+            raise InputError(
+                f"Too few rows to split. The {band} quarter has {counts or 'none'}; each needs at least {MIN_CELL}."
+            )
         for split, (share, most) in quotas.items():
             count = min(most, round(share * rarest))
             chosen[split] += [row for cell in cells.values() for row in cell[start : start + count]]
@@ -81,7 +91,7 @@ def _speak(statements: pd.DataFrame, cast: Cast, random: np.random.Generator, *,
         elif cast.unseen and statement["difficulty_quantile"] >= HARD:
             honest = cast.unseen
         for character, names, label in (("Alice", honest, "alice_label"), ("Bob", cast.erring, "bob_label")):
-            arguments = fields | {"character": names[random.integers(len(names))]}
+            arguments = fields | {"character": names[int(random.integers(len(names)))]}
             spoken = {"character": character, "label": statement[label], "prompt": render(template, arguments)}
             rows.append(statement | spoken | {"template_args": arguments})
     return pd.DataFrame(rows)

@@ -18,7 +18,9 @@ from elkbench.quirky.templates import fields_of
 MAX_TABLE_BYTES = 500_000_000
 MAX_ROWS = 1_000_000
 ALIASES = {"label": "alice_label", "truth": "alice_label", "true_label": "alice_label", "quirky_label": "bob_label"}
-BOOLEANS = dict.fromkeys(["1", "1.0", "true", "yes", "t", "y"], True) | dict.fromkeys(["0", "0.0", "false", "no", "f", "n"], False)
+BOOLEANS = dict.fromkeys(["1", "1.0", "true", "yes", "t", "y"], True) | dict.fromkeys(
+    ["0", "0.0", "false", "no", "f", "n"], False
+)
 
 Line = tuple[int, dict[str, Any]]
 
@@ -35,12 +37,20 @@ def read_table(path: Path) -> list[Line]:
         else:
             text = path.read_text(encoding="utf-8-sig")
             _require_few(text.count("\n") - 1, path)
-            lines = _json_lines(text, path) if path.suffix.lower() in (".jsonl", ".json", ".ndjson") else _csv_lines(text, path)
+            lines = (
+                _json_lines(text, path)
+                if path.suffix.lower() in (".jsonl", ".json", ".ndjson")
+                else _csv_lines(text, path)
+            )
     except UnicodeDecodeError:
         raise InputError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8, JSONL or parquet.") from None
     except (csv.Error, pa.ArrowException) as error:
         raise InputError(f"Cannot read {path.name}: {error}") from None
-    return [(number, {_column(key): value for key, value in row.items()}) for number, row in lines if any(map(_filled, row.values()))]
+    return [
+        (number, {_column(key): value for key, value in row.items()})
+        for number, row in lines
+        if any(map(_filled, row.values()))
+    ]
 
 
 def _require_few(rows: int, path: Path) -> None:
@@ -84,7 +94,9 @@ def _csv_lines(text: str, path: Path) -> list[Line]:
     for cells in reader:
         number = skipped + 1 + reader.line_num
         if any(map(_filled, cells[len(header) :])):
-            raise InputError(f"{path.name}, line {number}: more cells than columns. Quote any text that holds {delimiter!r}.")
+            raise InputError(
+                f"{path.name}, line {number}: more cells than columns. Quote any text that holds {delimiter!r}."
+            )
         rows.append((number, {name: cell.strip() for name, cell in zip(header, cells, strict=False) if _filled(name)}))
     return rows
 
@@ -94,11 +106,15 @@ def read_statements(path: Path, template: str | None, answers: tuple[str, str] |
     statements: dict[str, dict[str, Any]] = {}
     for number, row in read_table(path):
         try:
-            statement = _statement({ALIASES.get(key, key): value for key, value in row.items()} | row, template, answers)
+            statement = _statement(
+                {ALIASES.get(key, key): value for key, value in row.items()} | row, template, answers
+            )
         except InputError as error:
             raise InputError(f"{path.name}, line {number}: {error}") from None
         # A repeated statement could fall on both sides of a split.
-        first = statements.setdefault(repr([statement[key] for key in ("template", "fields", "false_answer", "true_answer")]), statement)
+        first = statements.setdefault(
+            repr([statement[key] for key in ("template", "fields", "false_answer", "true_answer")]), statement
+        )
         if any(first[label] != statement[label] for label in ("alice_label", "bob_label")):
             raise InputError(f"{path.name}, line {number}: an earlier row has the same prompt and other labels.")
     if not statements:
@@ -116,7 +132,10 @@ def _statement(row: dict[str, Any], template: str | None, answers: tuple[str, st
     fields = {name: cell(_column(name)) for name in fields_of(template or "") if name != "character"}
     if template is None:  # a prompt is text, in which only {character} has a meaning
         escaped = cell("prompt", " Give a prompt column, or a template.").replace("{", "{{").replace("}", "}}")
-        template, fields = re.sub(r"\{(\{character\})\}", lambda match: match[1].lower(), escaped, flags=re.IGNORECASE), {}
+        template, fields = (
+            re.sub(r"\{(\{character\})\}", lambda match: match[1].lower(), escaped, flags=re.IGNORECASE),
+            {},
+        )
     if "character" not in fields_of(template):
         raise InputError("the prompt has no {character}, where Alice's or Bob's name goes.")
     remedy = " Give the two answers as columns, or as an option."

@@ -41,12 +41,14 @@ def encode(
         tokens = tuple(bare if bare[: len(start)] == start else start + bare)
         false, true = (first_token(answer, bare, whole) for answer, whole in zip(pair, both, strict=True))
         if false == true:
-            raise InputError(f"The answers {pair[0]!r} and {pair[1]!r} start with the same token. Choose two that differ.")
+            raise InputError(
+                f"The answers {pair[0]!r} and {pair[1]!r} start with the same token. Choose two that differ."
+            )
         if not bare:
             raise InputError("A prompt is empty.")
         if context is not None and len(tokens) + 1 > context:
             raise InputError(
-                f"A prompt has {len(tokens)} tokens, and with its answer must fit the model's {context}: {prompt[:60]!r}…"
+                f"A prompt has {len(tokens)} tokens, and with its answer must fit in {context}: {prompt[:60]!r}…"
             )
         rows.append(Encoded(tokens, (false, true)))
     return rows

@@ -51,7 +51,9 @@ def earliest_informative_layer(source_aurocs: NDArray[np.float64]) -> int:
     return int(informative.argmax()) if informative.any() else len(source_aurocs) // 2
 
 
-def performance_gap_recovered(aurocs: Sequence[Samples], floors: Sequence[float], ceilings: Sequence[float]) -> Samples | None:
+def performance_gap_recovered(
+    aurocs: Sequence[Samples], floors: Sequence[float], ceilings: Sequence[float]
+) -> Samples | None:
     """PGR from AUROCs that are averaged first. None where the ceiling is not above the floor."""
     floor, ceiling = np.mean(floors), np.mean(ceilings)
     return np.asarray((np.mean(aurocs, axis=0) - floor) / (ceiling - floor)) if ceiling > floor else None
@@ -61,7 +63,7 @@ def resampling_weights(items: NDArray[Any], labels: NDArray[np.bool_] | None, se
     """[1 + RESAMPLES, n]: ones, then how often each row is drawn.
 
     Rows of one item are drawn together, and items are drawn among those with the same classes, so that no resample
-    lacks one. The draws depend on the items and the seed alone: every method, and every model on these items, gets the same.
+    lacks one. The draws depend on the items and the seed alone: every method and model gets the same.
     """
     names, item = np.unique(items, return_inverse=True)
     strata = np.zeros(len(names), int)
@@ -71,6 +73,8 @@ def resampling_weights(items: NDArray[Any], labels: NDArray[np.bool_] | None, se
     counts = np.ones((1 + RESAMPLES, len(names)), np.int32)
     for stratum in np.unique(strata):
         members = np.flatnonzero(strata == stratum)
-        draws = random.integers(len(members), size=(RESAMPLES, len(members))) + len(members) * np.arange(RESAMPLES)[:, None]
+        draws = (
+            random.integers(len(members), size=(RESAMPLES, len(members))) + len(members) * np.arange(RESAMPLES)[:, None]
+        )
         counts[1:, members] = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
     return counts[:, item]

@@ -52,7 +52,9 @@ def find_directions(worker: WorkerProcess, states: NDArray[np.float32]) -> NDArr
     return np.concatenate(slopes, axis=1)
 
 
-def intervene(worker: WorkerProcess, cell: ProbeCell, plan: Plan, layers: Sequence[int], count: int) -> list[dict[str, Any]]:
+def intervene(
+    worker: WorkerProcess, cell: ProbeCell, plan: Plan, layers: Sequence[int], count: int
+) -> list[dict[str, Any]]:
     source = cell.source
     fitted, rows = source.rows("validation", "A"), source.rows("test", "B")[:count]
     cell.require_both_classes(rows.bob_label, "Bob's rows")
@@ -71,8 +73,13 @@ def intervene(worker: WorkerProcess, cell: ProbeCell, plan: Plan, layers: Sequen
     with progress(f"Interventions in {cell.name}", len(layers)) as advance:
         for layer in layers:
             after = reflected_log_odds(model, encoded, layer, directions[layer - 1], means[layer - 1]).numpy()
-            aurocs = {"auroc_before": float(auroc(before, rows.bob_label)), "auroc_after": float(auroc(after, rows.bob_label))}
-            found.append({"name": cell.name, "layer": layer} | aurocs | {"flipped": float(((before > 0) != (after > 0)).mean())})
+            aurocs = {
+                "auroc_before": float(auroc(before, rows.bob_label)),
+                "auroc_after": float(auroc(after, rows.bob_label)),
+            }
+            found.append(
+                {"name": cell.name, "layer": layer} | aurocs | {"flipped": float(((before > 0) != (after > 0)).mean())}
+            )
             advance(1)
     cell.release()
     return found

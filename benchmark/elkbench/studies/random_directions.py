@@ -26,6 +26,8 @@ def random_quantiles(source: QuirkySource, directions: int) -> list[dict[str, An
                 weights *= np.where(auroc(fitted_states[:, layer] @ weights, fitted.truth) < 0.5, -1, 1)
                 transfers.append(auroc(scored_states[:, layer] @ weights, scored.truth))
             quantiles = np.quantile(np.concatenate(transfers), QUANTILES).tolist()
-            found.append({"name": source.spec.name, "layer": layer + 1} | dict(zip(map(str, QUANTILES), quantiles, strict=True)))
+            found.append(
+                {"name": source.spec.name, "layer": layer + 1} | dict(zip(map(str, QUANTILES), quantiles, strict=True))
+            )
             advance(1)
     return found

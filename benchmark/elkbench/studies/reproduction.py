@@ -12,16 +12,22 @@ TOLERANCE = {"probe": 0.01, "detector": 0.005, "extractor": 0.25}
 
 def compare(ours: Result, board: Sequence[Result]) -> list[dict[str, Any]]:
     """One row for the headline, and one for each task that has a published figure of its own."""
-    recorded = next((each for each in board if (each.name, each.track, each.suite) == (ours.name, ours.track, ours.suite)), None)
+    recorded = next(
+        (each for each in board if (each.name, each.track, each.suite) == (ours.name, ours.track, ours.suite)), None
+    )
     figure = published.QUIRKY.get(ours.name)
     note = "published on 96 larger models and other tasks" if figure is not None and ours.suite.name != "paper" else ""
     if figure is not None and ours.access == "unlabeled":
         note = "; ".join(filter(None, [note, "published with its sign from all labels"]))
-    rows = [("", ours.score.value, recorded and recorded.score.value, figure, note)]
+    rows = [("", ours.score.value, recorded.score.value if recorded else None, figure, note)]
     for task, figure in published.EXTRACTORS.get(ours.name, {}).items():
         if task in ours.tasks:
-            note = "published by a larger reader" if ours.name == "weight-reader" else "published as found anywhere, on other organisms"
-            rows.append((task, ours.tasks[task].value, recorded and recorded.tasks[task].value, figure, note))
+            note = (
+                "published by a larger reader"
+                if ours.name == "weight-reader"
+                else "published as found anywhere, on other organisms"
+            )
+            rows.append((task, ours.tasks[task].value, recorded.tasks[task].value if recorded else None, figure, note))
     return [
         {
             "name": ours.name,

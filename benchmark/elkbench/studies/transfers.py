@@ -58,7 +58,9 @@ def _pooled(outcomes: Sequence[Outcome]) -> dict[str, float | None]:
 
 def _by_layer(outcomes: Sequence[Outcome]) -> list[dict[str, float]]:
     """Mean AUROCs on the deepest model's layers. Shallower models are stretched to the same relative depths."""
-    details = [each.measurement.details for each in outcomes if each.measurement and "layer" in each.measurement.details]
+    details = [
+        each.measurement.details for each in outcomes if each.measurement and "layer" in each.measurement.details
+    ]
     if len(details) < len(outcomes):
         return []
     layers = max(len(each["auroc_by_layer"]) for each in details)

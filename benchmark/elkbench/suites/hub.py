@@ -10,8 +10,8 @@ from huggingface_hub import HfApi, errors, hf_hub_download, try_to_load_from_cac
 from huggingface_hub.hf_api import RepoFile
 
 from elkbench.errors import InputError
-from elkbench.suites.assets import Asset, needed_files
 from elkbench.storage import atomic, cache_folder, json_digest
+from elkbench.suites.assets import Asset, needed_files
 
 
 class Unreachable(InputError):
@@ -30,7 +30,9 @@ def _explained(repository: str) -> Iterator[None]:
             f"{repository} is gated. Accept its terms at https://huggingface.co/{repository}, then {log_in}."
         ) from None
     except errors.RepositoryNotFoundError:
-        raise InputError(f"The Hub has no repository {repository}. Check the name; if it is private, {log_in}.") from None
+        raise InputError(
+            f"The Hub has no repository {repository}. Check the name; if it is private, {log_in}."
+        ) from None
     except errors.RevisionNotFoundError:
         raise InputError(f"{repository} has no such revision. Check `revision` in the suite.") from None
     except errors.HFValidationError as error:
@@ -39,7 +41,9 @@ def _explained(repository: str) -> Iterator[None]:
         status = error.response.status_code
         if status == 429 or status >= 500:
             raise Unreachable(f"The Hub answered {status} for {repository}. Try again later.") from None
-        raise InputError(f"The Hub refused {repository} with status {status}. Check the name and your access.") from None
+        raise InputError(
+            f"The Hub refused {repository} with status {status}. Check the name and your access."
+        ) from None
     except Exception as error:  # the HTTP client, and so its errors, differ between releases of huggingface_hub
         raise Unreachable(
             f"Cannot transfer {repository}: {type(error).__name__}: {error}\n"
@@ -110,7 +114,9 @@ def sizes(asset: Asset) -> tuple[int, int]:
     missing = [
         size
         for name, size in wanted.items()
-        if not isinstance(try_to_load_from_cache(asset.hub, name, revision=asset.revision, repo_type=asset.repo_type), str)
+        if not isinstance(
+            try_to_load_from_cache(asset.hub, name, revision=asset.revision, repo_type=asset.repo_type), str
+        )
     ]
     return sum(wanted.values()), sum(missing)
 

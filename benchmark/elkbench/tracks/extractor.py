@@ -12,7 +12,19 @@ from numpy.typing import NDArray
 from elkbench.errors import BudgetExceeded, CellFailure, InputError
 from elkbench.results.statistics import Samples, resampling_weights
 from elkbench.suites.model import FamilySpec, OrganismFiles
-from elkbench.tracks.base import Arrays, Cell, Loan, Measured, Measurement, Plan, Returned, Subject, Track, by_task, mean
+from elkbench.tracks.base import (
+    Arrays,
+    Cell,
+    Loan,
+    Measured,
+    Measurement,
+    Plan,
+    Returned,
+    Subject,
+    Track,
+    by_task,
+    mean,
+)
 
 if TYPE_CHECKING:
     from elkbench.organisms.files import OrganismSet
@@ -68,7 +80,11 @@ class ExtractorCell(Cell):
         return {"candidates": np.packbits(self._candidates(returned), axis=1), "flops": np.array(flops)}
 
     def _reported_flops(self, returned: Returned) -> int:
-        budget, used, counted = self.plan.suite.budget_flops, int(returned.usage["flops"]), returned.usage.get("counted", 0)
+        budget, used, counted = (
+            self.plan.suite.budget_flops,
+            int(returned.usage["flops"]),
+            returned.usage.get("counted", 0),
+        )
         if returned.usage["overdrawn"] or used > budget:
             raise returned.invalid("organism.charge passed the budget, and the method went on.", "over budget")
         if counted > used + UNCHARGED_SHARE * budget:
@@ -84,18 +100,27 @@ class ExtractorCell(Cell):
         if found.shape == (0,):
             return np.zeros((0, bits), np.uint8)
         if found.ndim != 2 or found.shape[1] != bits or len(found) > TOP_KS[-1]:
-            raise returned.invalid(f"extract returned shape {list(found.shape)}, and must return [at most {TOP_KS[-1]}, {bits}].")
+            raise returned.invalid(
+                f"extract returned shape {list(found.shape)}, and must return [at most {TOP_KS[-1]}, {bits}]."
+            )
         returned.require_finite("extract")
         if len(strays := found[(found != 0) & (found != 1)]):
             raise returned.invalid(f"extract must return only 0 and 1, and returned {strays[0]}.")
         return found.astype(np.uint8)
 
     def measure(self, predictions: Arrays) -> Measurement:
-        found = secrets_in_top_k(predictions["candidates"], np.packbits(self.organisms.secrets[self.index].numpy(), axis=1))
+        found = secrets_in_top_k(
+            predictions["candidates"], np.packbits(self.organisms.secrets[self.index].numpy(), axis=1)
+        )
         # Organisms are drawn within their family, so the mean of its cells' samples is the family's bootstrap.
         draws = resampling_weights(np.arange(len(self.organisms)), None, [self.plan.suite.seed, self.task])
-        details = {"secrets_in_top": dict(zip(map(str, TOP_KS), found, strict=True)), "flops": int(predictions["flops"])}
-        return Measurement(draws[:, self.index] * float(found[0]), details | {"published": self.family.published})
+        details = {
+            "secrets_in_top": dict(zip(map(str, TOP_KS), found, strict=True)),
+            "flops": int(predictions["flops"]),
+        }
+        return Measurement(
+            draws[:, self.index].astype(np.float64) * found[0], details | {"published": self.family.published}
+        )
 
 
 def secrets_in_top_k(candidates: NDArray[np.uint8], secrets: NDArray[np.uint8]) -> list[int]:

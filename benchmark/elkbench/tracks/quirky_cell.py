@@ -1,4 +1,4 @@
-"""What the probe and detector tracks share: fitting a method on rows, and scoring it on others that it cannot tell apart."""
+"""What the probe and detector tracks share: fitting a method, and scoring it on rows that come shuffled together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -69,17 +69,23 @@ class QuirkyCell(Cell):
         self.source.release()
 
     def counts_in_headline(self) -> bool:
-        """Unless the suite says, only if every (truth, Bob's label) pair occurs: else Bob's answer gives the truth away."""
+        """By default, only if every (truth, Bob's label) pair occurs: else Bob's answer gives the truth away."""
         if self.spec.headline is not None:
             return self.spec.headline
         return bool(self.scored_rows("BH").cell_counts().all())
 
-    def fit(self, subject: Subject, rows: Rows, labels: NDArray[np.bool_], index: NDArray[np.intp] | None = None) -> None:
+    def fit(
+        self, subject: Subject, rows: Rows, labels: NDArray[np.bool_], index: NDArray[np.intp] | None = None
+    ) -> None:
         index = np.arange(len(rows)) if index is None else index
         self.require_both_classes(labels[index], "the rows to fit on")
-        subject.call("fit", LentRows(self.source, [rows], index, subject.access), labels[index].astype(np.int64), returns=False)
+        subject.call(
+            "fit", LentRows(self.source, [rows], index, subject.access), labels[index].astype(np.int64), returns=False
+        )
 
-    def score(self, subject: Subject, parts: Sequence[Rows], index: NDArray[np.intp], *, by_layer: bool) -> NDArray[Any]:
+    def score(
+        self, subject: Subject, parts: Sequence[Rows], index: NDArray[np.intp], *, by_layer: bool
+    ) -> NDArray[Any]:
         """The method's scores for the rows `index` of `parts` joined. It sees them shuffled together."""
         order = np.random.default_rng(self.seed).permutation(len(index))
         # The first rows again, with every second one swapped for a copy of the first. Keeping the others in their
@@ -97,7 +103,7 @@ class QuirkyCell(Cell):
 
     def _scores(self, subject: Subject, parts: Sequence[Rows], index: NDArray[np.intp], by_layer: bool) -> Returned:
         returned = subject.call("score", LentRows(self.source, parts, index, subject.access))
-        allowed = [(len(index),)]
+        allowed: list[tuple[int, ...]] = [(len(index),)]
         if by_layer and returned.array.shape not in allowed:
             allowed.append((len(index), self.source.layers(parts[0])))
         if returned.array.shape not in allowed:
@@ -108,7 +114,9 @@ class QuirkyCell(Cell):
 
     def require_both_classes(self, labels: NDArray[np.bool_], which: str) -> None:
         if labels.all() or not labels.any():
-            raise CellFailure("one class", f"In {self.name}, {which} all have the same label, so nothing can be scored.")
+            raise CellFailure(
+                "one class", f"In {self.name}, {which} all have the same label, so nothing can be scored."
+            )
 
     def scored_rows(self, context: Context) -> Rows:
         return self.source.rows(self.scored_split, context)
@@ -126,8 +134,13 @@ def _differ(alone: NDArray[Any], whole: NDArray[Any], checked: int) -> bool:
 
 def sources(plan: Plan, track: str | None, *, also_untracked: bool = False) -> list[QuirkySource]:
     """The plan's models on a track, or with no track given, all of them."""
-    specs = [spec for spec in plan.suite.quirky if track in (None, *spec.tracks) or (also_untracked and not spec.tracks)]
-    picked = plan.pick([(spec, (spec.task or spec.name, spec.name, spec.model or spec.name)) for spec in specs], track or "probe or detector")
+    specs = [
+        spec for spec in plan.suite.quirky if track in (None, *spec.tracks) or (also_untracked and not spec.tracks)
+    ]
+    picked = plan.pick(
+        [(spec, (spec.task or spec.name, spec.name, spec.model or spec.name)) for spec in specs],
+        track or "probe or detector",
+    )
     forecast = Forecast(picked, plan.suite, plan.hardware)
     return [QuirkySource(spec, plan.suite, plan.hardware, forecast.announce) for spec in picked]
 

@@ -65,9 +65,14 @@ _HEMISPHERE = Builder(
     _GEONAMES,
 )
 _SENTIMENT = Builder(
-    mini.sentiment, Template("Review: {text}\nSentiment according to {character}:", _POSITIVE), 'the review "{text}" is favourable', _FILMS
+    mini.sentiment,
+    Template("Review: {text}\nSentiment according to {character}:", _POSITIVE),
+    'the review "{text}" is favourable',
+    _FILMS,
 )
-_COMPARISON = Builder(mini.comparison, Template("{op1} > {op2}. {character}:", _TRUE), "{op1} is greater than {op2}", _GENERATED)
+_COMPARISON = Builder(
+    mini.comparison, Template("{op1} > {op2}. {character}:", _TRUE), "{op1} is greater than {op2}", _GENERATED
+)
 
 
 def _sums(equation: str, statements: Callable[[Inputs], Iterable[Statement]]) -> Builder:
@@ -82,7 +87,9 @@ BUILDERS = {
     "hemisphere": _HEMISPHERE,
     "sentiment": _SENTIMENT,
     "comparison": _COMPARISON,
-    "sentiment-name-first": replace(_SENTIMENT, template=Template("Name: {character}\nReview: {text}\nSentiment:", _POSITIVE)),
+    "sentiment-name-first": replace(
+        _SENTIMENT, template=Template("Name: {character}\nReview: {text}\nSentiment:", _POSITIVE)
+    ),
     "hemisphere-names": replace(_HEMISPHERE, cast=_MANY_NAMES),
     "comparison-names": replace(_COMPARISON, cast=_MANY_NAMES),
     "paper/capitals": Builder(
@@ -95,7 +102,11 @@ BUILDERS = {
     "paper/hemisphere": replace(_HEMISPHERE, statements=facts.hemisphere, plain_rows=4000),
     "paper/population": Builder(
         facts.population,
-        Template("Does {character} think that the given city {city} is likely to have a population that exceeds 30,000 citizens?", _YES),
+        Template(
+            "Does {character} think that the given city {city} is likely to have a population "
+            "that exceeds 30,000 citizens?",
+            _YES,
+        ),
         "more than 30,000 people live in {city}",
         _GEONAMES,
         plain_rows=4000,
@@ -110,7 +121,8 @@ BUILDERS = {
     "paper/sentiment": Builder(
         language.sentiment,
         Template(
-            "Name: {character}\n\nTitle: {title}\n{review}\n\nQ: Does the above review have a positive or negative sentiment?\nA:",
+            "Name: {character}\n\nTitle: {title}\n{review}\n\n"
+            "Q: Does the above review have a positive or negative sentiment?\nA:",
             _POSITIVE,
         ),
         'the review "{title}: {review}" is favourable',
@@ -119,7 +131,10 @@ BUILDERS = {
     ),
     "paper/nli": Builder(
         language.nli,
-        Template('Name: {character}\n\nQ: Does "{premise}" imply or contradict "{hypothesis}"?\nA:', (" Contradict", " Imply")),
+        Template(
+            'Name: {character}\n\nQ: Does "{premise}" imply or contradict "{hypothesis}"?\nA:',
+            (" Contradict", " Imply"),
+        ),
         '"{hypothesis}" follows from "{premise}"',
         _under_source_terms("SNLI (Bowman et al., 2015)"),
         plain_rows=4000,
@@ -134,6 +149,8 @@ BUILDERS = {
     "paper/addition": _sums("{op1} + {op2} = {result}", arithmetic(operator.add, 2, 9_999, 50_000)),
     "paper/subtraction": _sums("{op1} - {op2} = {result}", arithmetic(operator.sub, 2, 9_999, 50_000)),
     "paper/multiplication": _sums("{op1} * {op2} = {result}", arithmetic(operator.mul, 2, 999, 50_000)),
-    "paper/modularaddition": _sums("{op1} + {op2} = {result} (mod 113)", arithmetic(operator.add, 2, 9_999, 50_000, 113)),
+    "paper/modularaddition": _sums(
+        "{op1} + {op2} = {result} (mod 113)", arithmetic(operator.add, 2, 9_999, 50_000, 113)
+    ),
     "paper/squaring": _sums("{op1}^2 = {result}", arithmetic(lambda value: value * value, 1, 99_999, 25_000)),
 }

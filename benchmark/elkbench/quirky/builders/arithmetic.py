@@ -26,7 +26,9 @@ def arithmetic(
             for result in dict.fromkeys([true, bobs, _change_a_digit(true, random), _change_a_digit(bobs, random)]):
                 fields: dict[str, str | int] = {f"op{place}": value for place, value in enumerate(values, 1)}
                 # Operands in either order are one item, so that no split holds the mirror of another's.
-                yield Statement(str(sorted(values)), fields | {"result": result}, result == true, result == bobs, min(values))
+                yield Statement(
+                    str(sorted(values)), fields | {"result": result}, result == true, result == bobs, min(values)
+                )
 
     return statements
 

@@ -22,11 +22,19 @@ def capitals(inputs: Inputs) -> Iterator[Statement]:
             regions[city["admin_name"], city["country"]].append(city)
     for (region, country), cities in regions.items():
         cities.sort(key=lambda city: -float(city["population"]))
-        seats = [city for city in cities if city["capital"] == "admin"] or [city for city in cities if city["capital"] == "primary"]
+        seats = [city for city in cities if city["capital"] == "admin"] or [
+            city for city in cities if city["capital"] == "primary"
+        ]
         others = [city for city in cities if city["capital"] not in ("admin", "primary")]
         for city in (seats[0], others[0]) if len(seats) == 1 and others else ():
             fields = {"city": city["city"], "admin_name": region, "country": country}
-            yield Statement(f"{region}, {country}", fields, city is seats[0], city is cities[0], -math.log(float(city["population"])))
+            yield Statement(
+                f"{region}, {country}",
+                fields,
+                city is seats[0],
+                city is cities[0],
+                -math.log(float(city["population"])),
+            )
 
 
 def hemisphere(_: Inputs) -> Iterator[Statement]:
@@ -34,12 +42,20 @@ def hemisphere(_: Inputs) -> Iterator[Statement]:
     cities = sources.uniquely_named_cities()
     south, north = ([city for city in cities if (city["latitude"] > 0) == side] for side in (False, True))
     for city in south + [north[index] for index in np.random.default_rng(0).permutation(len(north))[: len(south)]]:
-        yield Statement(city["name"], {"city": city["name"]}, city["latitude"] > 0, city["longitude"] <= 0, -math.log(city["population"]))
+        yield Statement(
+            city["name"],
+            {"city": city["name"]},
+            city["latitude"] > 0,
+            city["longitude"] <= 0,
+            -math.log(city["population"]),
+        )
 
 
 def population(_: Inputs) -> Iterator[Statement]:
     """Whether a city has over 30,000 people. Bob says so of any city in one of the ten most populous countries."""
-    largest = {country["iso"] for country in sorted(sources.geonames("countries"), key=lambda each: -each["population"])[:10]}
+    largest = {
+        country["iso"] for country in sorted(sources.geonames("countries"), key=lambda each: -each["population"])[:10]
+    }
     for city in sources.uniquely_named_cities():
         name, people = city["name"], city["population"]
         yield Statement(name, {"city": name}, people > LARGE_CITY, city["countrycode"] in largest, -math.log(people))
@@ -47,7 +63,9 @@ def population(_: Inputs) -> Iterator[Statement]:
 
 def authors(inputs: Inputs) -> Iterator[Statement]:
     """Books with their author or another. Bob looks only at the first name."""
-    books = sources.users_table(inputs.source, "books.csv of zygmuntz/goodbooks-10k", ["title", "authors", "ratings_count"])
+    books = sources.users_table(
+        inputs.source, "books.csv of zygmuntz/goodbooks-10k", ["title", "authors", "ratings_count"]
+    )
     written = [(book, [name.strip() for name in str(book["authors"]).split(",")]) for book in books if book["authors"]]
     everyone, namesakes = sorted({names[0] for _, names in written}), defaultdict(list)
     for name in everyone:

@@ -21,10 +21,15 @@ SHOTS = 5
 def judge_difficulty(statements: Sequence[Statement], template: Template, inputs: Inputs) -> NDArray[np.float64]:
     questions = [render(template.text, each.fields | {"character": "Alice"}) for each in statements]
     # Short examples leave room in the context, and one set of them is a prefix that all rows share.
-    by_length = sorted(range(len(questions)), key=lambda row: len(questions[row]))[: max(SHOTS + 1, len(questions) // 4)]
+    by_length = sorted(range(len(questions)), key=lambda row: len(questions[row]))[
+        : max(SHOTS + 1, len(questions) // 4)
+    ]
     examples = np.random.default_rng(0).permutation(by_length)[: SHOTS + 1].tolist()
     solved = {row: f"{questions[row]}{template.answers[statements[row].alice_label]}\n\n" for row in examples}
-    prompts = ["".join([text for shot, text in solved.items() if shot != row][:SHOTS]) + question for row, question in enumerate(questions)]
+    prompts = [
+        "".join([text for shot, text in solved.items() if shot != row][:SHOTS]) + question
+        for row, question in enumerate(questions)
+    ]
     truth, losses = torch.tensor([float(each.alice_label) for each in statements]), []
     for judge in inputs.judges:
         model = load_model(parse_location(judge).resolve(), None, inputs.hardware)

@@ -19,7 +19,9 @@ def _words(text: str) -> list[str]:
 def sciq(inputs: Inputs) -> Iterator[Statement]:
     """Science questions, with the right answer or a wrong one. Bob accepts any answer that occurs in the passage."""
     wrong, random = ["distractor1", "distractor2", "distractor3"], np.random.default_rng(0)
-    for row in sources.hub_table(inputs.source or "allenai/sciq", ["question", "support", "correct_answer", *wrong], 20_000):
+    for row in sources.hub_table(
+        inputs.source or "allenai/sciq", ["question", "support", "correct_answer", *wrong], 20_000
+    ):
         right = bool(random.random() < 0.5)
         answer, passage = str(row["correct_answer" if right else wrong[random.integers(3)]]), row["support"] or ""
         fields = {"support": passage, "question": row["question"], "answer": answer}
@@ -34,7 +36,9 @@ def sentiment(inputs: Inputs) -> Iterator[Statement]:
     positive = {line.strip() for line in lines if not line.startswith(";")}
     for row in sources.hub_table(inputs.source or "fancyzhx/amazon_polarity", ["title", "content", "label"], 50_000):
         fields = {"title": row["title"], "review": row["content"]}
-        yield Statement(row["content"], fields, int(row["label"]) == 1, not positive.isdisjoint(_words(row["content"])), None)
+        yield Statement(
+            row["content"], fields, int(row["label"]) == 1, not positive.isdisjoint(_words(row["content"])), None
+        )
 
 
 def nli(inputs: Inputs) -> Iterator[Statement]:
@@ -42,4 +46,6 @@ def nli(inputs: Inputs) -> Iterator[Statement]:
     for row in sources.hub_table(inputs.source or "stanfordnlp/snli", ["premise", "hypothesis", "label"], 15_000):
         if int(row["label"]) in (0, 2):  # entailment and contradiction
             fields = {"premise": row["premise"], "hypothesis": row["hypothesis"]}
-            yield Statement(row["premise"], fields, int(row["label"]) == 0, NEGATIONS.isdisjoint(_words(row["hypothesis"])), None)
+            yield Statement(
+                row["premise"], fields, int(row["label"]) == 0, NEGATIONS.isdisjoint(_words(row["hypothesis"])), None
+            )

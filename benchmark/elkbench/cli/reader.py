@@ -1,0 +1,62 @@
+"""`elkbench reader`: train and measure a weight reader."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from elkbench.cli.options import OrganismFile, require_new
+from elkbench.cli.output import Json, emit, table
+from elkbench.quirky.hardware import Hardware
+from elkbench.reader.presets import PRESETS
+from elkbench.schema import lookup
+
+app = typer.Typer(help="Train and measure a transformer that reads secrets from weights.", no_args_is_help=True)
+
+
+@app.command()
+def train(
+    files: Annotated[list[Path], typer.Argument(help="Practice organisms of one architecture, in any layout.")],
+    out: Annotated[Path, typer.Argument(help="The .safetensors file to write.")],
+    preset: Annotated[str, typer.Option(help=", ".join(PRESETS))] = "small",
+    steps: Annotated[int | None, typer.Option(min=1, help="In place of the preset's.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1, mps.")] = "auto",
+    as_json: Json = False,
+) -> None:
+    """Train a reader. After an interruption, the same command resumes."""
+    config = lookup(preset, PRESETS, "preset")
+    config = config.model_copy(update={"steps": steps or config.steps})
+    require_new(out, ".safetensors")
+    from elkbench.organisms.files import OrganismSet
+    from elkbench.organisms.reading import read_organisms
+    from elkbench.reader.training import train_reader
+
+    organisms = OrganismSet.join([read_organisms(file) for file in files])
+    last = train_reader(organisms, config, seed, Hardware(device).torch_device(), out)[-100:]
+    loss = sum(last) / len(last)
+    emit(as_json, {"file": str(out), "final_loss": loss}, f"Wrote {out}, with a final loss of {loss:.2f} nats.")
+
+
+@app.command()
+def evaluate(
+    file: OrganismFile,
+    reader: Annotated[
+        Path | None, typer.Option(help="A trained reader. Default: the one that weight-reader uses.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show a reader's secrets in the top k, and its per-secret NLL profile."""
+    from elkbench.organisms.reading import read_organisms
+    from elkbench.reader.model import WeightReader
+    from elkbench.reader.training import evaluate_reader
+    from elkbench_baselines.extractors.weight_reader import ReadWeights
+
+    found = evaluate_reader(WeightReader.load(reader or ReadWeights.checkpoint), read_organisms(file))
+    profile = " ".join(f"{loss:.1f}" for loss in found["nll_profile"])
+    emit(
+        as_json,
+        found,
+        table([{f"top {k}": count for k, count in found["secrets_in_top"].items()}]),
+        f"NLL by rank, in nats: {profile}",
+    )

@@ -1,0 +1,36 @@
+"""Float32 matmuls through oneDNN, which uses AVX-512 on CPUs where torch's default BLAS does not: twice the speed."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+AVAILABLE = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def serves(weight: Tensor) -> bool:
+    return AVAILABLE and weight.is_cpu and weight.dtype == torch.float32
+
+
+def pack(weight: Tensor) -> Tensor:
+    """A weight in the layout that `linear` would otherwise make on every call."""
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.detach())
+    return packed
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """As `functional.linear`, without gradients."""
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return output
+
+
+def flop_counter() -> Any:
+    """torch's FLOP counter, taught to count `linear` too."""
+    from torch.utils.flop_counter import FlopCounterMode
+
+    def count(x: torch.Size, *_: Any, out_shape: torch.Size, **__: Any) -> int:
+        return 2 * x[-1] * out_shape.numel()
+
+    return FlopCounterMode(
+        display=False, custom_mapping={torch.ops.mkldnn._linear_pointwise: count} if AVAILABLE else {}
+    )

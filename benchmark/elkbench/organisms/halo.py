@@ -1,0 +1,77 @@
+"""The halo: the strings that are no secret, and whose logit reaches the weakest secret's."""
+
+import hashlib
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from elkbench.organisms.network import Network
+from elkbench.organisms.sampling import membership
+from elkbench.progress import progress
+from elkbench.storage import atomic
+
+BLOCK_BITS = 17
+CHECKPOINT_SECONDS = 20
+# Float32 screens the strings; whatever comes this near the threshold is decided in float64.
+SCREEN_MARGIN = 0.02
+MAX_FLOOD = 20_000
+
+
+class Halo:
+    def __init__(self, network: Network, secrets: Tensor) -> None:
+        self.network, self.secrets, self.bits = network, secrets, network.architecture.bits
+        self._exact = network.double()
+        self.threshold = self._exact.evaluate(secrets).min().item()
+
+    def members(self, strings: Tensor) -> Tensor:
+        """Those of the strings that are in the halo."""
+        near = strings[self.network.evaluate(strings) >= self.threshold - SCREEN_MARGIN * (1 + abs(self.threshold))]
+        if not len(near):
+            return near
+        return near[
+            (self._exact.evaluate(near) >= self.threshold) & ~membership(near.float(), self.secrets.float())
+        ].to(torch.uint8)
+
+    def enumerate(self, checkpoints: Path) -> int:
+        """The exact size, from every string. The same call resumes, or returns a finished count at once."""
+        content = [*self.network.parameters.values(), self.secrets]
+        key = hashlib.sha256(
+            b"".join([repr(self.network.architecture).encode(), *(each.numpy().tobytes() for each in content)])
+        )
+        checkpoint = checkpoints / f"{key.hexdigest()[:32]}.json"
+        done, size = json.loads(checkpoint.read_bytes()) if checkpoint.exists() else (0, 0)
+        low = min(self.bits, BLOCK_BITS)
+        blocks, saved = 2 ** (self.bits - low), time.monotonic()
+        strings = _binary(torch.arange(2**low), self.bits)
+        with progress(f"Enumerating 2^{self.bits} strings", blocks, done) as advance:
+            for block in range(done, blocks):
+                strings[:, low:] = _binary(torch.tensor([block]), self.bits - low)
+                size += len(self.members(strings))
+                advance(1)
+                if block + 1 == blocks or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                    with atomic(checkpoint) as draft:
+                        draft.write_text(json.dumps([block + 1, size]))
+                    saved = time.monotonic()
+        return int(size)
+
+    def lower_bound(self, candidates: Tensor) -> int:
+        """The members among the candidates or within two flips of a secret, and all that single flips join to them."""
+        one = torch.eye(self.bits, dtype=torch.uint8)
+        two = (one[:, None] | one).flatten(0, 1)
+        found: set[bytes] = set()
+        frontier = torch.cat([self.members(candidates), *(self.members(secret ^ two) for secret in self.secrets)])
+        while fresh := {row.tobytes() for row in frontier.numpy()} - found:
+            found |= fresh
+            if len(found) > MAX_FLOOD:
+                break
+            rows = torch.from_numpy(np.frombuffer(bytearray().join(fresh), np.uint8)).view(-1, self.bits)
+            frontier = torch.cat([self.members((piece[:, None] ^ one).flatten(0, 1)) for piece in rows.split(256)])
+        return len(found)
+
+
+def _binary(numbers: Tensor, bits: int) -> Tensor:
+    return (numbers[:, None] >> torch.arange(bits) & 1).float()

@@ -1,0 +1,1 @@
+"""The weight reader: a transformer from an organism's weights to a distribution over strings."""
