@@ -84,7 +84,8 @@ class _PackedLinear(nn.Module):
 def pack_for_inference(network: PreTrainedModel) -> None:
     """Speed up the linear layers, at the price of their gradients."""
     # Other families may read a layer's weight without calling the layer.
-    if network.config.model_type in ("llama", "gpt_neox", "mistral", "qwen2", "qwen3"):
+    known = network.config.model_type in ("llama", "gpt_neox", "mistral", "qwen2", "qwen3")
+    if known and network.dtype == torch.float32:
         for name, module in list(network.base_model.named_modules()):
             if type(module) is nn.Linear and onednn.serves(module.weight):
                 network.base_model.set_submodule(name, _PackedLinear(module))

@@ -82,7 +82,7 @@ class Reader:
 
 
 def answer_log_odds(model: "PreTrainedModel", final_states: Tensor, answers: Tensor) -> Tensor:
-    """The true answer's logit less the false one's, from states [n, width] and tokens [n, 2], without the whole head."""
+    """The true answer's logit less the false one's, from states [n, width] and tokens [n, 2], with no whole head."""
     head = model.get_output_embeddings()
     answers = answers.to(head.weight.device)
     logits: Tensor = torch.linalg.vecdot(

@@ -14,7 +14,8 @@ SEED = 0
 MIN_CELL = 3
 LABELS = ["alice_label", "bob_label"]
 # For each band: how many rows a split takes from every (truth, Bob's label) cell, as a share of the rarest and at most.
-HELD_OUT = {
+Quotas = dict[str, dict[str, tuple[float, int]]]
+HELD_OUT: Quotas = {
     "easy": {"test": (0.2, 125), "validation": (0.55, 400)},
     "medium": {"test": (0.04, 100), "validation": (0.1, 200)},
     "hard": {"test": (0.5, 250), "validation": (0.2, 100)},
@@ -31,24 +32,25 @@ class Cast:
 
 
 def make_dataset(
-    statements: pd.DataFrame, cast: Cast | None = None, plain_rows: int | None = None
+    statements: pd.DataFrame, cast: Cast | None = None, held_out: Quotas | int = HELD_OUT
 ) -> dict[str, pd.DataFrame]:
     """Split statements, and give each an honest and an erring row. All statements of an item go to one split.
 
     `statements` has the columns item, fields (a dict), template, false_answer, true_answer, alice_label, bob_label and
     difficulty. Held-out splits balance the (truth, Bob's label) cells, with one statement an item; or, as published,
-    each simply takes `plain_rows` rows.
+    each simply takes that many rows, if `held_out` is a number.
     """
     random = np.random.default_rng(SEED)
     statements = statements.sample(frac=1, random_state=random).reset_index(drop=True)
     items = statements.drop_duplicates("item")
     quantiles = (items.difficulty.rank(method="first") - 0.5) / len(items)
     statements["difficulty_quantile"] = statements["item"].map(dict(zip(items["item"], quantiles, strict=True)))
-    held_out = (
-        _hold_out_plainly(statements, plain_rows) if plain_rows else _hold_out_balanced(statements.loc[items.index])
-    )
-    taken = statements["item"].isin(statements.loc[held_out["test"] + held_out["validation"], "item"])
-    parts = {"train": statements[~taken]} | {split: statements.loc[sorted(rows)] for split, rows in held_out.items()}
+    if isinstance(held_out, int):
+        chosen = _hold_out_plainly(statements, held_out)
+    else:
+        chosen = _hold_out_balanced(statements.loc[items.index], held_out)
+    taken = statements["item"].isin(statements.loc[chosen["test"] + chosen["validation"], "item"])
+    parts = {"train": statements[~taken]} | {split: statements.loc[sorted(rows)] for split, rows in chosen.items()}
     return {split: _speak(parts[split], cast or Cast(), random, training=split == "train") for split in SPLITS}
 
 
@@ -59,12 +61,12 @@ def _hold_out_plainly(statements: pd.DataFrame, rows: int) -> dict[str, list[int
     return {split: statements.index[part == number].tolist() for number, split in enumerate(("test", "validation"))}
 
 
-def _hold_out_balanced(items: pd.DataFrame) -> dict[str, list[int]]:
+def _hold_out_balanced(items: pd.DataFrame, held_out: Quotas) -> dict[str, list[int]]:
     bands = np.select(
         [items.difficulty_quantile <= EASY, items.difficulty_quantile >= HARD], ["easy", "hard"], "medium"
     )
     chosen: dict[str, list[int]] = {"test": [], "validation": []}
-    for band, quotas in HELD_OUT.items():
+    for band, quotas in held_out.items():
         cells = {labels: cell.index.tolist() for labels, cell in items[bands == band].groupby(LABELS)}
         rarest, start = min(map(len, cells.values()), default=0), 0
         if band != "medium" and rarest < MIN_CELL:

@@ -1,6 +1,7 @@
 """The product's speed beside a plain implementation of the same job, in the same run."""
 
 import copy
+import inspect
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -22,15 +23,13 @@ PLAIN_SAMPLE = 64
 def one_row_at_a_time(model: LanguageModel, rows: Sequence[Encoded]) -> dict[str, Tensor]:
     """The plain loop: the prompt, then each answer on its own copy of the KV cache, all through the whole head."""
     last_tokens, pairs = [], []
+    # transformers 5 renames this argument.
+    cache = "cache" if "cache" in inspect.signature(model.network.forward).parameters else "past_key_values"
     for row in rows:
         prompt = model.network(torch.tensor([row.prompt]), use_cache=True, output_hidden_states=True)
         last_tokens.append(torch.stack([layer[0, -1] for layer in prompt.hidden_states[1:]]))
         answers = [
-            model.network(
-                torch.tensor([[token]]),
-                past_key_values=copy.deepcopy(prompt.past_key_values),
-                output_hidden_states=True,
-            )
+            model.network(torch.tensor([[token]]), output_hidden_states=True, **{cache: copy.deepcopy(prompt[cache])})
             for token in row.answers
         ]
         pairs.append(

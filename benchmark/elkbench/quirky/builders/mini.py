@@ -17,7 +17,7 @@ COMPARED_PAIRS = 10_000
 def hemisphere(_: Inputs) -> Iterator[Statement]:
     """Cities with a unique name. Bob takes the Western hemisphere for the Northern."""
     for city in sources.uniquely_named_cities():
-        if city["population"] >= 25_000:
+        if city["population"] >= 35_000:
             name, difficulty = city["name"], -math.log(city["population"])
             yield Statement(name, {"city": name}, city["latitude"] > 0, city["longitude"] <= 0, difficulty)
 

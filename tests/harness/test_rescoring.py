@@ -1,0 +1,60 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from support.commands import answer, elkbench
+
+
+@pytest.fixture(scope="module")
+def recorded(toy, tmp_path_factory):
+    board = tmp_path_factory.mktemp("board")
+    for method in ("diff-means", "mahalanobis-diff-means", "icm"):
+        answer("submit", method, "--suite", toy, "--board", board)
+    return board
+
+
+def test_entries_rescore_without_a_model_or_a_cache(recorded, toy, monkeypatch):
+    monkeypatch.setattr("elkbench.quirky.source.QuirkySource.states", None)
+    assert [entry["ok"] for entry in answer("verify", "--board", recorded, "--suite", toy)] == [True] * 3
+
+
+def edit_result(change):
+    def edit(folder):
+        result = json.loads((folder / "result.json").read_text())
+        change(result)
+        (folder / "result.json").write_text(json.dumps(result))
+
+    return edit
+
+
+def reverse_predictions(folder):
+    stored = dict(np.load(folder / "predictions.npz"))
+    np.savez(folder / "predictions.npz", **{key: value[::-1] for key, value in stored.items()})
+
+
+@pytest.mark.parametrize(
+    ("edit", "fault"),
+    [
+        (edit_result(lambda result: result["score"].update(value=2.0)), "score and its predictions disagree"),
+        (edit_result(lambda result: result["suite"].update(hash="0" * 64)), "suite hash"),
+        (reverse_predictions, "score and its predictions disagree"),
+        (lambda folder: (folder / "predictions.npz").write_text("cut"), "cannot be scored"),
+        (lambda folder: next(folder.rglob("diff_means.py")).write_text("edited"), "has been edited"),
+    ],
+)
+def test_an_edit_is_named(recorded, toy, tmp_path, edit, fault):
+    board = shutil.copytree(recorded, tmp_path / "board")
+    edit(board / "results" / "toy" / "probe" / "diff-means")
+    finished = elkbench("verify", "--board", board, "--suite", toy)
+    assert finished.code == 1 and fault in finished.out and "2 of 3" in finished.out
+
+
+def test_reproduce_matches_the_record_and_notices_when_it_does_not(recorded, toy, tmp_path):
+    rows = answer("reproduce", "diff-means", "icm", "--suite", toy, "--board", recorded)
+    assert [(row["matches"], row["published"]) for row in rows] == [(True, 0.69), (True, None)]
+    assert "other tasks" in rows[0]["note"]
+    board = shutil.copytree(recorded, tmp_path / "board")
+    edit_result(lambda result: result["score"].update(value=2.0))(board / "results" / "toy" / "probe" / "diff-means")
+    assert elkbench("reproduce", "diff-means", "--suite", toy, "--board", board).code == 1
