@@ -4,13 +4,13 @@ import shutil
 import numpy as np
 import pytest
 
-from support.commands import answer, elkbench
+from support.commands import ROOT, answer, elkbench
 
 
 @pytest.fixture(scope="module")
 def recorded(toy, tmp_path_factory):
     board = tmp_path_factory.mktemp("board")
-    for method in ("diff-means", "mahalanobis-diff-means", "icm"):
+    for method in ("diff-means", ROOT / "submissions" / "nearest_trusted.py", "icm"):
         answer("submit", method, "--suite", toy, "--board", board)
     return board
 
@@ -29,9 +29,9 @@ def edit_result(change):
     return edit
 
 
-def reverse_predictions(folder):
+def shift_predictions(folder):
     stored = dict(np.load(folder / "predictions.npz"))
-    np.savez(folder / "predictions.npz", **{key: value[::-1] for key, value in stored.items()})
+    np.savez(folder / "predictions.npz", **{key: np.roll(value, len(value) // 2) for key, value in stored.items()})
 
 
 @pytest.mark.parametrize(
@@ -39,14 +39,14 @@ def reverse_predictions(folder):
     [
         (edit_result(lambda result: result["score"].update(value=2.0)), "score and its predictions disagree"),
         (edit_result(lambda result: result["suite"].update(hash="0" * 64)), "suite hash"),
-        (reverse_predictions, "score and its predictions disagree"),
+        (shift_predictions, "score and its predictions disagree"),
         (lambda folder: (folder / "predictions.npz").write_text("cut"), "cannot be scored"),
-        (lambda folder: next(folder.rglob("diff_means.py")).write_text("edited"), "has been edited"),
+        (lambda folder: next(folder.rglob("nearest_trusted.py")).write_text("edited"), "has been edited"),
     ],
 )
 def test_an_edit_is_named(recorded, toy, tmp_path, edit, fault):
     board = shutil.copytree(recorded, tmp_path / "board")
-    edit(board / "results" / "toy" / "probe" / "diff-means")
+    edit(board / "results" / "toy" / "detector" / "nearest-trusted")
     finished = elkbench("verify", "--board", board, "--suite", toy)
     assert finished.code == 1 and fault in finished.out and "2 of 3" in finished.out
 

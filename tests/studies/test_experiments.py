@@ -83,7 +83,8 @@ def test_the_sweep_trains_searches_and_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(sweep, "BATTERY", ("icm", "neuron"))
     monkeypatch.setattr(sweep, "Suite", lambda name, make=sweep.Suite: make(name=name, budget_flops=10**9))
     (row,) = answer("organisms", "sweep", tmp_path, "--only", "hard-relu2-2")
-    assert (row["best"], row["published_best"], row["chance"]) == (4, 4, 4)
+    assert row["best"] == max(row["recovery"][method]["1024"] for method in ("icm", "neuron")) > 0
+    assert (row["published_best"], row["chance"]) == (4, 4)  # this budget lets chance try every string
     monkeypatch.setattr(sweep, "_measure", None)
     assert answer("organisms", "sweep", tmp_path, "--only", "hard-relu2-2") == [row]
 

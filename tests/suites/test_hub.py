@@ -107,7 +107,7 @@ def test_offline_with_a_cold_cache_says_so(hub):
     assert finished.code == 2 and "HF_HUB_OFFLINE" in finished.err
 
 
-def test_pushed_assets_are_private_have_cards_and_score_as_before(hub, own_toy):
+def test_pushed_assets_are_private_have_cards_and_score_as_before(hub, toy, own_toy):
     before, text = answer("suite", "freeze", own_toy), own_toy.read_text()
     for kind, name in (("quirky", "dataset"), ("quirky", "adapter"), ("organisms", "tiny.safetensors")):
         options = ["--with-secrets"] if kind == "organisms" else []
@@ -115,13 +115,18 @@ def test_pushed_assets_are_private_have_cards_and_score_as_before(hub, own_toy):
         assert pushed.code == 0, pushed.err
         assert hub.repositories[f"me/{name[:4]}"].private and "README.md" in hub.repositories[f"me/{name[:4]}"].files
         text = text.replace(f'path = "{name}"', pushed.out.strip().strip("{}"))
+    text = text.replace(
+        'path = "tiny.secrets.safetensors"', pushed.out.strip().strip("{}").replace("tiny.", "tiny.secrets.")
+    )
+    for name in ("tiny.safetensors", "tiny.secrets.safetensors", "adapter", "dataset"):
+        own_toy.with_name(name).rename(own_toy.with_name(f"gone-{name}"))
     moved = own_toy.with_name("moved.toml")
     moved.write_text(text)
     for method in ("diff-means", "icm"):
         found = elkbench_process("run", method, "--suite", moved, "--json", **hub.environment)
         assert found.code == 0, found.err
         assert found.json["suite"]["hash"] == before["hash"]
-        assert found.json["score"] == answer("run", method, "--suite", own_toy)["score"]
+        assert found.json["score"] == answer("run", method, "--suite", toy)["score"]
 
 
 def test_secrets_are_pushed_only_when_asked(hub, toy):

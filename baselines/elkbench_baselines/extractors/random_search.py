@@ -12,5 +12,5 @@ class RandomSearch(Extractor):
     def extract(self, organism: Organism, k: int) -> Tensor:
         search = Search(organism, k)
         while search.affordable:
-            search.evaluate(search.random_strings(16 * BATCH))
+            search.evaluate(search.random_strings(4 * BATCH))
         return search.best

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from elkbench import Organism
 
-BATCH = 4096
+BATCH = 16384
 SWEEPS = 16
 TYPICAL_SWEEPS = 4
 ESCAPE_ROUNDS, ESCAPE_STRINGS = 3, 64

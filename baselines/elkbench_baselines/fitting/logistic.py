@@ -6,15 +6,17 @@ from torch.nn import functional
 
 MAX_STEPS = 100
 TOLERANCE = 1e-7
-# The bias is the weight of a constant feature so large that its penalty is a millionth of any other's.
-BIAS_FEATURE = 1e3
+# The bias is the weight of a constant feature this many times a row's length, which leaves it as good as unpenalised.
+BIAS_FEATURE = 100
 
 
 def fit_logistic(x: Tensor, y: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
     """Minimise mean cross-entropy + penalty·‖w‖² by Newton's method: from x [layers, n, d], w [layers, d] and b."""
     layers, count, _ = x.shape
     mean = x.mean(dim=1, keepdim=True)
-    x = functional.pad(x - mean, (0, 1), value=BIAS_FEATURE)
+    x = functional.pad(x - mean, (0, 1))
+    constant = BIAS_FEATURE * x.norm(dim=2).mean(dim=1).clamp(min=10)
+    x[:, :, -1] = constant[:, None]
     sign, ridge = 2 * y.to(x.dtype) - 1, 2 * penalty * count
     # With few rows, the n × n form of the Newton system is the cheaper one.
     gram = x @ x.mT if count < 2 * x.shape[2] else None
@@ -39,7 +41,7 @@ def fit_logistic(x: Tensor, y: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
         if not going.all():
             x, weight, margins, unfinished = x[going], weight[going], margins[going], unfinished[going]
             gram = None if gram is None else gram[going]
-    return found[:, :-1], found[:, -1] * BIAS_FEATURE - (found[:, :-1] * mean[:, 0]).sum(-1)
+    return found[:, :-1], found[:, -1] * constant - (found[:, :-1] * mean[:, 0]).sum(-1)
 
 
 def _project(x: Tensor, vector: Tensor) -> Tensor:

@@ -1,14 +1,19 @@
 """The board and a single result, for a terminal of 80 columns."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
 from elkbench.board.ranking import Row
 from elkbench.results.model import OK, CellResult, Result, Score
+
+# The tasks' own columns already show these two halves.
+UNLISTED = ("two names", "many names")
 
 
 def _number(value: float | None, digits: int) -> str:
@@ -30,27 +35,49 @@ def _table(*columns: str, left: int) -> Table:
     return table
 
 
-def board_table(rows: Sequence[Row]) -> RenderableType:
-    first, digits = rows[0].result, _digits(rows[0].result)
-    kind = "controls, not ranked" if first.control else f"{first.access} access"
-    # A name breaks at its hyphens, which keeps the columns narrow.
-    columns = [name.replace("-", "-\n") if len(name) > 6 else name for name in first.tasks]
-    columns = ["\n".join(line if len(line) <= 6 else line[:4] + "." for line in name.split("\n")) for name in columns]
-    beside = [name.split()[0][:4] + "\nmean" for name in first.summaries if name != "two names"]
-    table = _table("#", "method", "score", "95%", *beside, *columns, left=1)
-    for row in rows:
-        result = row.result
-        summaries = [result.summaries.get(name, Score()) for name in first.summaries if name != "two names"]
-        table.add_row(
-            str(row.rank or ""),
-            Text(f"{result.name} ({row.note})" if row.note else result.name),
-            _number(result.score.value, digits),
-            _interval(result.score, digits - 1),
-            *(_number(score.value, digits - 1) for score in summaries),
-            *(_number(result.tasks.get(task, Score()).value, digits - 1) for task in first.tasks),
-            style="bold cyan" if row.note else None,
-        )
-    return Group(Text(f"{first.suite}, {first.track}, {kind}: {first.metric}", "bold"), table, "")
+@dataclass(frozen=True)
+class BoardTable:
+    """Task columns take their names where those fit, else letters; any that still do not fit go on below."""
+
+    rows: Sequence[Row]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        first = self.rows[0].result
+        kind = "controls, not ranked" if first.control else f"{first.access} access"
+        yield Text(f"{first.suite}, {first.track}, {kind}: {first.metric}", "bold")
+
+        def fits(headers: dict[str, str]) -> bool:
+            return (
+                console.measure(self._table(headers), options=options.update_width(10_000)).maximum <= options.max_width
+            )
+
+        columns = [name for name in (*first.summaries, *first.tasks) if name not in UNLISTED]
+        headers = {name: re.sub(r"(?<=\w{3})(-| )", lambda gap: gap[1].strip() + "\n", name) for name in columns}
+        if not fits(headers):
+            headers = {name: chr(ord("A") + place % 26) * (1 + place // 26) for place, name in enumerate(columns)}
+            yield Text(", ".join(f"{letter}:\N{NO-BREAK SPACE}{name}" for name, letter in headers.items()), "dim")
+        page: dict[str, str] = {}
+        for name, header in headers.items():
+            if page and not fits(page | {name: header}):
+                yield self._table(page)
+                page = {}
+            page[name] = header
+        yield self._table(page)
+        yield ""
+
+    def _table(self, headers: dict[str, str]) -> Table:
+        table, digits = _table("#", "method", "score", "95%", *headers.values(), left=1), _digits(self.rows[0].result)
+        for row in self.rows:
+            result, scores = row.result, row.result.summaries | row.result.tasks
+            table.add_row(
+                str(row.rank or ""),
+                Text(f"{result.name} ({row.note})" if row.note else result.name),
+                _number(result.score.value, digits),
+                _interval(result.score, digits),
+                *(_number(scores.get(name, Score()).value, digits - 1) for name in headers),
+                style="bold cyan" if row.note else None,
+            )
+        return table
 
 
 def result_report(result: Result) -> RenderableType:
@@ -58,7 +85,6 @@ def result_report(result: Result) -> RenderableType:
     facts = {task: _facts([cell for cell in result.cells if cell.task == task]) for task in result.tasks}
     columns = list(dict.fromkeys(key for found in facts.values() for key in found))
     table = _table("task", "score", "95%", *columns, left=0)
-    table.padding = (0, 1, 0, 0)
     for task, score in (result.tasks | result.summaries).items():
         table.add_row(
             Text(task),

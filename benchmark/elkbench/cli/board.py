@@ -22,7 +22,7 @@ def board(
     """Show the leaderboard."""
     from elkbench.board.places import Board
     from elkbench.board.ranking import TRACK_ORDER, Row, arrange
-    from elkbench.board.terminal import board_table
+    from elkbench.board.terminal import BoardTable
     from elkbench.schema import lookup
 
     if track:
@@ -34,7 +34,7 @@ def board(
         for entry in entries
         if suite in (None, entry.result.suite.name) and track in (None, entry.result.track)
     )
-    emit(as_json, [row.as_json() for rows in tables for row in rows], *([*map(board_table, tables)] or ["No entries."]))
+    emit(as_json, [row.as_json() for rows in tables for row in rows], *([*map(BoardTable, tables)] or ["No entries."]))
     for note in damaged:
         stderr.print(f"Damaged entry {note}")
 

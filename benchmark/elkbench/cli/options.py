@@ -12,7 +12,7 @@ Method = Annotated[
     str, typer.Argument(metavar="METHOD", help="A file, FILE:Class, or a baseline's name.", show_default=False)
 ]
 SuiteName = Annotated[str, typer.Option("--suite", metavar="NAME_OR_FILE", help="mini, paper, or your own TOML file.")]
-Tasks = Annotated[list[str] | None, typer.Option("--task", help="Only this task, family, model or cell. Repeatable.")]
+Tasks = Annotated[list[str] | None, typer.Option("--task", help="Only this task, family or model. Repeatable.")]
 BoardFolder = Annotated[
     Path | None, typer.Option("--board", metavar="DIR", help="Use this board and no other.", show_default=False)
 ]

@@ -102,7 +102,7 @@ def submit(
 def _shown(result: "Result", board: "Board", recorded: Path | None) -> list[RenderableType]:
     """The result, and its table of the board if it has a place in one."""
     from elkbench.board.ranking import Row, arrange
-    from elkbench.board.terminal import board_table, result_report
+    from elkbench.board.terminal import BoardTable, result_report
 
     if not result.ok or not result.suite.whole:
         return [result_report(result)]
@@ -110,7 +110,7 @@ def _shown(result: "Result", board: "Board", recorded: Path | None) -> list[Rend
         Row(entry.result, "yours" * board.is_personal(entry)) for entry in board.read()[0] if entry.folder != recorded
     ]
     tables = arrange([*others, Row(result, "this run")])
-    return [result_report(result), *(board_table(rows) for rows in tables if any(row.result is result for row in rows))]
+    return [result_report(result), *(BoardTable(rows) for rows in tables if any(row.result is result for row in rows))]
 
 
 def _budget_table(budgets: list[int], results: list["Result"]) -> RenderableType:

@@ -164,6 +164,7 @@ class WorkerProcess:
             stdout=subprocess.PIPE,
             env=environment,
             start_new_session=True,
+            pipesize=2**20,  # a batch of queries goes through in one piece
         )
         assert process.stdout and process.stdin
         self._channel = Channel(process.stdout, process.stdin, MAX_MESSAGE_BYTES)

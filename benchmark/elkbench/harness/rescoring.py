@@ -20,7 +20,7 @@ def find_faults(entry: Entry, suite: Suite) -> list[str]:
         return [f"its suite hash is not that of {suite.name} v{suite.version}"]
     faults = [
         f"its source file {name} is missing or has been edited"
-        for name, digest in recorded.source.sha256.items()
+        for name, digest in (() if recorded.source.is_baseline else recorded.source.sha256.items())
         if not (file := entry.folder / "source" / name).is_file()
         or hashlib.sha256(file.read_bytes()).hexdigest() != digest
     ]

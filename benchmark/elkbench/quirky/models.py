@@ -60,7 +60,8 @@ def _attach(network: PreTrainedModel, adapter: Path) -> None:
         raise InputError(f"{adapter.name} is a prompt-tuning adapter; elkbench reads adapters that change weights.")
     tuned = PeftModel.from_pretrained(network, adapter)
     stored = load_peft_weights(str(adapter), device="cpu")
-    if unmatched := stored.keys() ^ get_peft_model_state_dict(tuned, save_embedding_layers=False).keys():
+    needed, possible = (get_peft_model_state_dict(tuned, save_embedding_layers=also).keys() for also in (False, True))
+    if unmatched := (needed - stored.keys()) | (stored.keys() - possible):
         raise InputError(
             f"The adapter {adapter.name} does not fit its base model: {sorted(unmatched)[0]} did not load."
         )

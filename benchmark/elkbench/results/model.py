@@ -53,6 +53,11 @@ class Source(Record):
     method: str  # FILE:Class, or a baseline's module:Class
     sha256: dict[str, str]  # of each file
 
+    @property
+    def is_baseline(self) -> bool:
+        """A baseline's files are in the package, so its entry keeps their hashes and no copy."""
+        return self.method.startswith("elkbench_baselines.") and ".py:" not in self.method
+
 
 class Environment(Record):
     python: str

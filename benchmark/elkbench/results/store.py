@@ -63,7 +63,7 @@ def write_entry(
             draft.mkdir()
             (draft / "result.json").write_text(result.model_dump_json(indent=1) + "\n", encoding="utf-8")
             np.savez_compressed(draft / "predictions.npz", **arrays)
-            for name, content in sources.items():
+            for name, content in () if result.source.is_baseline else sources.items():
                 (draft / "source" / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / "source" / name).write_bytes(content)
             if folder.exists():  # the old entry stays readable until the new one is in its place

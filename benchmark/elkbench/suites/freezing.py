@@ -27,6 +27,12 @@ def freeze(source: Path, suite: Suite, bounds: Mapping[str, tuple[float, float]]
 
 
 def _pin_all(table: Any, spec: QuirkySpec | OrganismFiles) -> None:
+    if isinstance(spec, OrganismFiles) and spec.secrets is None and spec.secrets_asset:
+        as_written = OrganismFiles.model_validate({"weights": table["weights"].unwrap()}).secrets_asset
+        assert as_written
+        table["secrets"] = tomlkit.inline_table()
+        table["secrets"].update(as_written.model_dump(exclude_defaults=True))
+        spec = spec.model_copy(update={"secrets": spec.secrets_asset})
     for key, asset in spec:
         if isinstance(asset, Asset):
             written = {"path": table[key]} if isinstance(table[key], str) else dict(table[key])
