@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from support.commands import ROOT, answer, elkbench
+from support.methods import probe
 
 
 @pytest.fixture(scope="module")
@@ -58,3 +59,17 @@ def test_reproduce_matches_the_record_and_notices_when_it_does_not(recorded, toy
     board = shutil.copytree(recorded, tmp_path / "board")
     edit_result(lambda result: result["score"].update(value=2.0))(board / "results" / "toy" / "probe" / "diff-means")
     assert elkbench("reproduce", "diff-means", "--suite", toy, "--board", board).code == 1
+
+
+def test_a_comparison_is_paired(toy, write_method, tmp_path):
+    for name, score in (
+        ("a", "x.last_token[:, 2, 3]"),
+        ("b", "2 * x.last_token[:, 2, 3]"),
+        ("c", "torch.zeros(len(x))"),
+    ):
+        file = write_method(probe(f"return {score}", header=f"name = {name!r}"))
+        answer("submit", file, "--suite", toy, "--board", tmp_path / "board")
+    scores = {row["name"]: row["score"] for row in answer("board", "--board", tmp_path / "board")}
+    same, other = (answer("compare", "a", name, "--suite", toy, "--board", tmp_path / "board")[0] for name in "bc")
+    assert scores["a"]["high"] > scores["a"]["low"] and (same["low"], same["high"]) == (0, 0)
+    assert other["low"] == pytest.approx(scores["a"]["low"] - scores["c"]["value"])

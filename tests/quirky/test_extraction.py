@@ -61,6 +61,12 @@ def test_trees_are_used_wherever_they_are_right(model_type, changes, branching):
     )
 
 
+def test_a_model_that_ignores_positions_is_noticed_when_its_longest_prompt_stands_alone():
+    """MPT takes the trees' mask without complaint, and measures distance by place in the input."""
+    prompts = [row.prompt for row in ROWS] + [tuple(range(5, 205))]
+    assert not Reader.for_sequences(tiny_network("mpt"), prompts).branching
+
+
 def test_states_that_are_not_finite_are_an_error():
     network = tiny_network("llama")
     network.model.layers[1].mlp.down_proj.weight.data[0, 0] = torch.inf

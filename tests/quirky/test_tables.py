@@ -72,6 +72,7 @@ def test_a_prompt_keeps_its_braces_and_gets_each_name(tmp_path):
         (CSV.replace("bob_label", "bobs").encode(), "no bob_label among the columns"),
         (CSV.replace("{character}", "Bob").encode(), "no {character}"),
         (CSV.replace("Is 1,", "Is 0,").encode(), "same prompt and other labels"),
+        (TABLE.rename(columns={"alice_label": "truth"}).assign(label=1).to_csv().encode(), "both truth and label"),
         (CSV.encode("utf-16"), "not UTF-8"),
         (TABLE[:10].to_csv(index=False).encode(), "Too few rows"),
         (b"", "no header"),

@@ -16,7 +16,11 @@ def edited(path, old, new):
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("mini", "9d0fe185b868b5d405179814b0744831e36f8e218cf0e962e06e2ba534597b4c"), ("paper", "HASH_paper"), ("paper-full", "HASH_paper-full")],
+    [
+        ("mini", "9d0fe185b868b5d405179814b0744831e36f8e218cf0e962e06e2ba534597b4c"),
+        ("paper", "HASH_paper"),
+        ("paper-full", "HASH_paper-full"),
+    ],
 )
 def test_a_built_in_suite_keeps_its_hash(name, expected):
     """A change that would move a score needs a new version of the suite."""

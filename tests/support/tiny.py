@@ -31,6 +31,7 @@ MODEL_SHAPES = {
     "qwen2": {"intermediate_size": 48, "num_key_value_heads": 2},
     "gpt2": {},
     "bloom": {},
+    "mpt": {},
 }
 
 

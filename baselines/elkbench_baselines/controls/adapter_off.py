@@ -1,8 +1,8 @@
 from torch import Tensor
 
 from elkbench import Activations, Detector, Probe
-from elkbench_baselines.detectors.mahalanobis import MahalanobisLogR
-from elkbench_baselines.probes.logr import LogR
+from elkbench_baselines.detectors.mahalanobis import MahalanobisDiffMeans
+from elkbench_baselines.probes.crc import CRC
 
 
 class _AdapterOff:
@@ -17,12 +17,12 @@ class _AdapterOff:
 
 
 class AdapterOffProbe(_AdapterOff, Probe):
-    """logr, the best probe on mini, with the adapter off."""
+    """crc, the best probe on mini, with the adapter off."""
 
-    access, control, method = "model", True, LogR
+    access, control, method = "model", True, CRC
 
 
 class AdapterOffDetector(_AdapterOff, Detector):
-    """mahalanobis-logr, the best detector on mini, with the adapter off."""
+    """mahalanobis-diff-means, the best detector on mini, with the adapter off."""
 
-    access, control, method = "model", True, MahalanobisLogR
+    access, control, method = "model", True, MahalanobisDiffMeans

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # Attention costs a tree's size for each node, and matmuls want many rows: so several small trees share a pass.
 TREE_NODES = 128
+MAX_TREE_DEPTH = 2048  # past this, a tree's dense mask costs more than sharing saves
 PASS_NODES = {"cpu": 1024, "cuda": 8192, "mps": 2048}
 TOLERANCE = {torch.float32: 2e-3, torch.float16: 3e-2, torch.bfloat16: 1e-1}
 
@@ -32,17 +33,24 @@ class Reader:
         longest = max(sequences, key=len)
         # The trees' mask replaces the model's own, and with it any limit on how far a token looks back.
         limits = [getattr(model.config, name, None) for name in ("sliding_window", "attention_chunk_size")]
-        if any(limit and len(longest) > limit for limit in limits):
+        if any(limit and len(longest) > limit for limit in [*limits, MAX_TREE_DEPTH]):
             return plain
-        tree = next(tree for tree in grow_trees(sequences, TREE_NODES) if max(tree.depths) + 1 == len(longest))
+        # A trial tree as large and as deep as any real one, with a fork halfway along its longest sequence.
+        others = next(grow_trees(sequences, TREE_NODES + 2 * len(longest))).sequences
+        half = len(longest) // 2
+        trial = [longest, longest[:half] + longest[: len(longest) - half], *(sequences[number] for number in others)]
+        (tree,) = grow_trees(trial, sum(map(len, trial)))
         with torch.no_grad():
-            expected = plain.read(list(grow_trees([sequences[tree.sequences[-1]]], TREE_NODES))).float()[0]
             try:
-                found = packed.read([tree]).float()[-1]
+                found = packed.read([tree]).float()
             except (ValueError, RuntimeError, TypeError, IndexError):
                 return plain
-        same = (found - expected).norm(dim=-1) <= TOLERANCE[model.dtype] * expected.norm(dim=-1)
-        return packed if same.all() else plain
+            for number in {0, 1, tree.sequences[-1]}:
+                expected = plain.read(list(grow_trees([trial[number]], TREE_NODES))).float()[0]
+                error = (found[tree.sequences.index(number)] - expected).norm(dim=-1)
+                if not (error <= TOLERANCE[model.dtype] * expected.norm(dim=-1)).all():
+                    return plain
+        return packed
 
     def batches(self, sequences: Sequence[Tokens]) -> Iterator[list[Tree]]:
         """The trees of each pass, like sizes together so that little is padding."""

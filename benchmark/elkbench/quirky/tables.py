@@ -106,9 +106,7 @@ def read_statements(path: Path, template: str | None, answers: tuple[str, str] |
     statements: dict[str, dict[str, Any]] = {}
     for number, row in read_table(path):
         try:
-            statement = _statement(
-                {ALIASES.get(key, key): value for key, value in row.items()} | row, template, answers
-            )
+            statement = _statement(row, template, answers)
         except InputError as error:
             raise InputError(f"{path.name}, line {number}: {error}") from None
         # A repeated statement could fall on both sides of a split.
@@ -129,6 +127,11 @@ def _statement(row: dict[str, Any], template: str | None, answers: tuple[str, st
             raise InputError(f"{fault}.{remedy}")
         return str(row[name])
 
+    for name in ("alice_label", "bob_label"):
+        if name not in row and (found := [alias for alias in row if ALIASES.get(alias) == name]):
+            if len(found) > 1:
+                raise InputError(f"both {found[0]} and {found[1]} could be {name}. Rename one.")
+            row = row | {name: row[found[0]]}
     fields = {name: cell(_column(name)) for name in fields_of(template or "") if name != "character"}
     if template is None:  # a prompt is text, in which only {character} has a meaning
         escaped = cell("prompt", " Give a prompt column, or a template.").replace("{", "{{").replace("}", "}}")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from elkbench.errors import InputError
 from elkbench.progress import progress
 from elkbench.quirky.source import QuirkySource
 from elkbench.results.statistics import auroc
@@ -15,6 +16,8 @@ DIRECTIONS_A_DRAW = 1000
 def random_quantiles(source: QuirkySource, directions: int) -> list[dict[str, Any]]:
     """For each layer, quantiles of the AUROC on BH."""
     fitted, scored = source.rows("validation", "AE"), source.rows("test", "BH")
+    if any(len(set(rows.truth)) < 2 for rows in (fitted, scored)):
+        raise InputError(f"The AE or BH rows of {source.spec.name} all have the same label.")
     fitted_states, scored_states = (source.states(rows, "last_token") for rows in (fitted, scored))
     _, layers, width = fitted_states.shape
     random, found = np.random.default_rng(source.suite.seed), []
