@@ -55,7 +55,7 @@ class BoardTable:
         headers = {name: re.sub(r"(?<=\w{3})(-| )", lambda gap: gap[1].strip() + "\n", name) for name in columns}
         if not fits(headers):
             headers = {name: chr(ord("A") + place % 26) * (1 + place // 26) for place, name in enumerate(columns)}
-            yield Text(", ".join(f"{letter}:\N{NO-BREAK SPACE}{name}" for name, letter in headers.items()), "dim")
+            yield Text(", ".join(f"{letter}={name}" for name, letter in headers.items()), "dim")
         page: dict[str, str] = {}
         for name, header in headers.items():
             if page and not fits(page | {name: header}):
