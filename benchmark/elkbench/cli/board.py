@@ -34,7 +34,8 @@ def board(
         for entry in entries
         if suite in (None, entry.result.suite.name) and track in (None, entry.result.track)
     )
-    emit(as_json, [row.as_json() for rows in tables for row in rows], *([*map(BoardTable, tables)] or ["No entries."]))
+    shown = [BoardTable(rows) if rows else "No entries." for rows in tables or [[]]]
+    emit(as_json, [row.as_json() for rows in tables for row in rows], *shown)
     for note in damaged:
         stderr.print(f"Damaged entry {note}")
 
