@@ -6,6 +6,7 @@ These names are the public interface. Importing them does not import torch until
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from elkbench.devices import chosen_device, in_batches
 from elkbench.errors import BudgetExceeded
 from elkbench.methods import Activations, Detector, Extractor, Probe
 
@@ -27,6 +28,8 @@ __all__ = [
     "Probe",
     "WeightReader",
     "auroc",
+    "chosen_device",
+    "in_batches",
 ]
 
 _HOMES = {

@@ -8,7 +8,7 @@ from elkbench.quirky.interventions import reflected_log_odds
 from elkbench.quirky.models import LanguageModel, pack_for_inference
 from elkbench.quirky.passes import Reader
 from elkbench.quirky.tokens import Encoded
-from elkbench.studies.bench import one_row_at_a_time
+from elkbench.studies.bench.activations import one_row_at_a_time
 from support.tiny import MODEL_SHAPES, tiny_network
 
 RANDOM = np.random.default_rng(0)

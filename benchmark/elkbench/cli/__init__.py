@@ -18,6 +18,7 @@ from elkbench.cli import (
     reproduce,
     scoring,
     suite,
+    verify,
 )
 from elkbench.errors import CellFailure, InputError
 from elkbench.progress import stderr
@@ -28,7 +29,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (methods, scoring, board, reproduce, bench):
+for group in (methods, scoring, board, verify, reproduce, bench):
     app.add_typer(group.app)
 app.add_typer(cache.app, name="cache")
 app.add_typer(suite.app, name="suite")

@@ -23,7 +23,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Time the activation pass beside the one-row-at-a-time loop, and check that they agree."""
-    from elkbench.studies.bench import bench_activations
+    from elkbench.studies.bench.activations import bench_activations
 
     rows = bench_activations(parse_location(base), sizes or (1000, 4000))
     emit(as_json, rows, table(rows))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from elkbench.errors import InputError
+from elkbench.devices import resolve_device
 
 Precision = Literal["float32", "bfloat16", "float16"]
 
@@ -14,13 +14,4 @@ class Hardware:
     dtype: Precision = "float32"
 
     def torch_device(self) -> str:
-        """The device to use: for "auto", CUDA or MPS where there is one."""
-        import torch
-
-        if self.device == "auto":
-            return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        try:
-            torch.zeros(1, device=self.device).item()
-        except (RuntimeError, AssertionError, ImportError) as error:
-            raise InputError(f"The device {self.device!r} cannot be used: {str(error).splitlines()[0]}") from None
-        return self.device
+        return resolve_device(self.device)

@@ -76,6 +76,13 @@ class Description(Record):
     control: bool = False
 
 
+class Rerun(Record):
+    """The source was run again by `verify --rerun`, and gave the recorded score."""
+
+    date: datetime
+    fresh: bool = False  # an extractor's score also held on newly trained organisms
+
+
 class Result(Description):
     format: int = FORMAT
     suite: SuiteStamp
@@ -87,6 +94,9 @@ class Result(Description):
     source: Source
     environment: Environment
     created: datetime
+    author: str = Field(default="", max_length=200)
+    link: str = Field(default="", max_length=2000, pattern=r"^(https?://\S+)?$")
+    rerun: Rerun | None = None  # until there is one, the entry is self-reported
 
     @property
     def ok(self) -> bool:

@@ -1,0 +1,57 @@
+"""The device that this process computes on, and batches that fit it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from elkbench.errors import InputError
+
+T = TypeVar("T")
+
+_chosen: ContextVar[str] = ContextVar("device", default="auto")
+
+
+def resolve_device(name: str) -> str:
+    """A torch device that works. "auto" is CUDA or MPS where there is one."""
+    import torch
+
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        torch.zeros(1, device=name).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"The device {name!r} cannot be used: {str(error).splitlines()[0]}") from None
+    return name
+
+
+def chosen_device() -> str:
+    """The torch device that `--device` names, for a method that moves its own work there."""
+    return resolve_device(_chosen.get())
+
+
+@contextmanager
+def choosing_device(name: str) -> Iterator[None]:
+    token = _chosen.set(name)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+def in_batches(work: Callable[[slice], T], count: int, size: int) -> Iterator[T]:
+    """`work` on consecutive slices of range(count). When a GPU's memory runs out, the slices are halved."""
+    import torch
+
+    start = 0
+    while start < count:
+        stop = min(count, start + size)
+        try:
+            done = work(slice(start, stop))
+        except torch.cuda.OutOfMemoryError:
+            if stop - start == 1:
+                raise InputError("The device's memory does not hold a batch of one. Choose another device.") from None
+            size = (stop - start) // 2
+            continue
+        yield done
+        start = stop

@@ -1,0 +1,1 @@
+"""The product's speed beside plain implementations: one file a job."""
