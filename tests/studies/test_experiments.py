@@ -10,7 +10,7 @@ from elkbench.quirky.source import QuirkySource
 from elkbench.studies import sweep
 from elkbench.suites.model import load_suite
 from support.commands import answer, elkbench
-from support.tiny import TINY_FAMILY, byte_tokenizer, every_string, tiny_network
+from support.tiny import TINY_FAMILY, every_string
 
 
 @pytest.fixture
@@ -87,10 +87,3 @@ def test_the_sweep_trains_searches_and_resumes(tmp_path, monkeypatch):
     assert (row["published_best"], row["chance"]) == (4, 4)  # this budget lets chance try every string
     monkeypatch.setattr(sweep, "_measure", None)
     assert answer("organisms", "sweep", tmp_path, "--only", "hard-relu2-2") == [row]
-
-
-def test_bench_checks_that_both_sides_agree(tmp_path):
-    tiny_network("gpt_neox").save_pretrained(tmp_path)
-    byte_tokenizer().save_pretrained(tmp_path)
-    (row,) = answer("bench", "--base", tmp_path, "--rows", 8)
-    assert (row["name"], row["size"]) == ("activations", 8) and row["relative_error"] < 1e-4

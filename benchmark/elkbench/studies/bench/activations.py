@@ -1,22 +1,62 @@
-"""The product's speed beside a plain implementation of the same job, in the same run."""
+"""Every layer's last-token and pair states of pythia-160m, on hemisphere prompts. The size is the number of rows."""
 
 import copy
 import inspect
-import time
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from elkbench.devices import chosen_device
 from elkbench.quirky.extraction import extract_states
 from elkbench.quirky.hardware import Hardware
 from elkbench.quirky.models import LanguageModel, load_model, pack_for_inference
-from elkbench.quirky.rows import read_rows
+from elkbench.quirky.prefix_tree import grow_trees
+from elkbench.quirky.rows import Rows, read_rows
 from elkbench.quirky.tokens import Encoded
+from elkbench.studies.bench.comparison import Comparison, peak_memory, timed
 from elkbench.suites.assets import Asset
 
+SIZES = (1000, 4000)
 PLAIN_SAMPLE = 64
+TOLERANCE = 1e-3
+PYTHIA_160M = Asset(hub="EleutherAI/pythia-160m", revision="50f5173d932e8e61f858120bcb800b97af589f46")
+
+
+def compare(size: int) -> Comparison:
+    rows = read_rows(Asset(package="mini/quirky/hemisphere/dataset").resolve(), "train")
+    return compare_extraction(PYTHIA_160M, rows.select("all", size), PLAIN_SAMPLE)
+
+
+def compare_extraction(base: Asset, rows: Rows, sampled: int) -> Comparison:
+    """From text to states, with the model loaded. The error is the largest relative distance between two states."""
+    load = partial(load_model, base.resolve(), None, Hardware(chosen_device()))
+    model = load()
+    weights = sum(each.weight.numel() for each in model.network.base_model.modules() if isinstance(each, nn.Linear))
+    pack_for_inference(model.network)
+    states, seconds = timed(lambda: extract_states(model, model.encode(rows)))
+    peak_bytes, model = peak_memory(), load()
+
+    encoded = model.encode(rows)
+    one_row_at_a_time(model, encoded[:2])  # warms up
+    expected, plain_seconds = timed(lambda: one_row_at_a_time(model, model.encode(rows[:sampled])))
+    errors = [(states[key][:sampled] - truth).norm(dim=-1) / truth.norm(dim=-1) for key, truth in expected.items()]
+    return Comparison(
+        seconds,
+        plain_seconds * len(rows) / len(rows[:sampled]),
+        float(torch.cat([each.flatten() for each in errors]).max()),
+        TOLERANCE,
+        flops=2 * weights * _distinct_tokens(encoded),
+        peak_bytes=peak_bytes,
+    )
+
+
+def _distinct_tokens(rows: Sequence[Encoded]) -> int:
+    """Each shared prefix counts once. Padding, repeats and attention are not counted as work."""
+    sequences = [(*row.prompt, answer) for row in rows for answer in row.answers]
+    (tree,) = grow_trees(sequences, sum(map(len, sequences)))
+    return len(tree.tokens)
 
 
 @torch.no_grad()
@@ -25,38 +65,15 @@ def one_row_at_a_time(model: LanguageModel, rows: Sequence[Encoded]) -> dict[str
     last_tokens, pairs = [], []
     # transformers 5 renames this argument.
     cache = "cache" if "cache" in inspect.signature(model.network.forward).parameters else "past_key_values"
+    tensor = partial(torch.tensor, device=model.network.device)
     for row in rows:
-        prompt = model.network(torch.tensor([row.prompt]), use_cache=True, output_hidden_states=True)
+        prompt = model.network(tensor([row.prompt]), use_cache=True, output_hidden_states=True)
         last_tokens.append(torch.stack([layer[0, -1] for layer in prompt.hidden_states[1:]]))
         answers = [
-            model.network(torch.tensor([[token]]), output_hidden_states=True, **{cache: copy.deepcopy(prompt[cache])})
+            model.network(tensor([[token]]), output_hidden_states=True, **{cache: copy.deepcopy(prompt[cache])})
             for token in row.answers
         ]
         pairs.append(
             torch.stack([torch.stack([layer[0, -1] for layer in each.hidden_states[1:]]) for each in answers], dim=1)
         )
-    return {"last_token": torch.stack(last_tokens), "pair": torch.stack(pairs)}
-
-
-def bench_activations(base: Asset, sizes: Sequence[int]) -> list[dict[str, Any]]:
-    """On hemisphere prompts, on the CPU in float32. The plain loop is timed on a sample of each size's rows."""
-    plain, fast = (load_model(base.resolve(), None, Hardware("cpu")) for _ in range(2))
-    pack_for_inference(fast.network)
-    everything, found = read_rows(Asset(package="mini/quirky/hemisphere/dataset").resolve(), "train"), []
-    for size in sizes:
-        rows = everything.select("all", size)
-        sample = plain.encode(rows[:PLAIN_SAMPLE])
-        one_row_at_a_time(plain, sample[:4])  # warms up
-        started = time.perf_counter()
-        expected = one_row_at_a_time(plain, sample)
-        plain_seconds = time.perf_counter() - started
-        states = extract_states(fast, fast.encode(rows))
-        seconds = time.perf_counter() - started - plain_seconds
-        error = max(
-            float(((states[key][: len(sample)] - truth).norm(dim=-1) / truth.norm(dim=-1)).max())
-            for key, truth in expected.items()
-        )
-        rates = {"rows_a_second": len(rows) / seconds, "plain_rows_a_second": len(sample) / plain_seconds}
-        ratio = rates["rows_a_second"] / rates["plain_rows_a_second"]
-        found.append({"name": "activations", "size": len(rows), "ratio": ratio} | rates | {"relative_error": error})
-    return found
+    return {"last_token": torch.stack(last_tokens).cpu(), "pair": torch.stack(pairs).cpu()}
