@@ -1,5 +1,12 @@
 """The errors that reach a user as a message, with no traceback."""
 
+import os
+import re
+from pathlib import Path
+
+HUB_TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{30,}")
+TOKEN_VARIABLE = re.compile(r"(HF|HUGGING).*TOKEN")
+
 
 class InputError(Exception):
     """Wrong use or bad input. The message names the cause; a command exits with status 2."""
@@ -22,3 +29,16 @@ class CellFailure(Exception):
     def __init__(self, status: str, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+    def __reduce__(self) -> tuple[type["CellFailure"], tuple[str, str]]:
+        return CellFailure, (self.status, str(self))
+
+
+def redacted(text: str) -> str:
+    """Text that can go into a result or a log: without a Hub token or the user's home folder."""
+    for name, value in os.environ.items():
+        if TOKEN_VARIABLE.fullmatch(name) and len(value) >= 8:
+            text = text.replace(value, "[token]")
+    if (home := Path.home()).name:
+        text = re.sub(rf"(?<![\w.-]){re.escape(str(home))}(?![\w-])", "~", text)
+    return HUB_TOKEN.sub("[token]", text)

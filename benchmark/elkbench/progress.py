@@ -1,15 +1,29 @@
 """Progress on stderr, so that stdout holds the answer alone."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from elkbench.errors import redacted
+
 LOG_INTERVAL_SECONDS = 20
 
-stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+# Ctrl-C reaches only the main thread. Work in another one stops when it next reports progress.
+cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
+
+
+class _Log(Console):
+    def print(self, *objects: Any, **options: Any) -> None:
+        super().print(*(redacted(each) if isinstance(each, str) else each for each in objects), **options)
+
+
+stderr = _Log(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _bars = Progress(
     TextColumn("{task.description}", markup=False),
     BarColumn(),
@@ -22,6 +36,11 @@ _bars = Progress(
 )
 
 
+def hide_progress() -> None:
+    """For a worker, whose bars would run into those of the process that it works for."""
+    stderr.quiet = True
+
+
 @contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar. Bars nest; a log file gets an occasional line instead."""
@@ -32,6 +51,8 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
 
     def advance(amount: int) -> None:
         nonlocal done, logged
+        if (event := cancelled.get()) and event.is_set():
+            raise KeyboardInterrupt
         done += amount
         _bars.update(bar, completed=done)
         if not stderr.is_terminal and time.monotonic() - logged > LOG_INTERVAL_SECONDS:

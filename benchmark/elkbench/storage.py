@@ -3,14 +3,18 @@
 import hashlib
 import json
 import os
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 from elkbench.errors import InputError
+
+_PARTIAL, _LOCK = ".partial-", ".writing"
 
 
 def cache_folder(kind: str) -> Path:
@@ -22,11 +26,29 @@ def cache_folder(kind: str) -> Path:
 @contextmanager
 def atomic(destination: Path) -> Iterator[Path]:
     """Yield a path at which to write a file or a new folder, which becomes `destination` only on success."""
+    from filelock import FileLock
+
     destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=destination.parent) as scratch:
+    remove_leftovers(destination.parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=destination.parent, ignore_cleanup_errors=True) as scratch,
+        FileLock(Path(scratch) / _LOCK, thread_local=False),
+    ):
         draft = Path(scratch) / destination.name
         yield draft
         draft.replace(destination)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Remove the drafts of writers that were killed. A living writer holds its lock."""
+    from filelock import FileLock
+
+    for scratch in folder.glob(f"{_PARTIAL}*"):
+        with suppress(OSError):  # which a lock's Timeout is too
+            begun = any(path.name != _LOCK for path in scratch.iterdir())  # else its writer may be about to lock it
+            if begun or time.time() - scratch.stat().st_mtime > 60:
+                with FileLock(scratch / _LOCK, timeout=0):
+                    shutil.rmtree(scratch)
 
 
 def file_digest(path: Path) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from elkbench.engines import EngineName
 from elkbench.errors import InputError
 from elkbench.quirky.hardware import Precision
 
@@ -16,8 +17,13 @@ Tasks = Annotated[list[str] | None, typer.Option("--task", help="Only this task,
 BoardFolder = Annotated[
     Path | None, typer.Option("--board", metavar="DIR", help="Use this board and no other.", show_default=False)
 ]
-Device = Annotated[str, typer.Option(help="For language models: auto, cpu, cuda, cuda:1, mps.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1 or mps.")]
 Dtype = Annotated[Precision, typer.Option(help="The precision that language models run in.")]
+EngineChoice = Annotated[EngineName, typer.Option("--engine", help="This machine's cores, or Ray.")]
+Address = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="A Ray cluster. Default: Ray is started on this machine.")
+]
+Workers = Annotated[int | None, typer.Option(min=1, help="How many work at once. Default: one a core or GPU.")]
 Practice = Annotated[bool, typer.Option("--practice", help="Use validation rows and practice organisms: for tuning.")]
 Repository = Annotated[str, typer.Argument(metavar="OWNER/NAME", help="The Hub repository, which is made if need be.")]
 Private = Annotated[bool, typer.Option("--private/--public", help="Who can see a new repository.")]
