@@ -1,12 +1,18 @@
-"""Which folders make up the board."""
+"""Which folders make up the board, and the tables that their entries make."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
+from elkbench.board.ranking import TIER_ORDER, TRACK_ORDER, Row, arrange
 from elkbench.errors import InputError
+from elkbench.results.model import Result
+from elkbench.results.resamples import HEADLINE, read_resamples
 from elkbench.results.store import Entry, read_entries
+from elkbench.schema import lookup
+
+LARGEST_SCORE = 1e9
 
 
 @dataclass(frozen=True)
@@ -37,8 +43,73 @@ class Board:
         found = [read_entries(folder) for folder in (self.packaged, self.own) if folder]
         return [entry for entries, _ in found for entry in entries], [note for _, notes in found for note in notes]
 
+    def rows(
+        self, suite: str | None = None, track: str | None = None, access: str | None = None
+    ) -> tuple[list[Row], list[str]]:
+        """The entries of a suite (a name or a file), track and tier, and a message for each damaged entry."""
+        if track:
+            lookup(track, TRACK_ORDER, "track")
+        if access:
+            lookup(access, TIER_ORDER, "access tier")
+        (entries, damaged), rows = self.read(), []
+        for entry in _of_suite(entries, suite) if suite else entries:
+            result, resamples = entry.result, None
+            if (track or result.track, access or result.access) != (result.track, result.access):
+                continue
+            if not _can_be_ranked(result):
+                damaged.append(f"{entry.folder}: it has no sound score on the whole suite")
+                continue
+            try:
+                resamples = read_resamples(entry.folder, headline_only=True)[HEADLINE]
+            except InputError as error:
+                damaged.append(f"{entry.folder}: its ties are not marked, since {error}")
+            rows.append(Row(result, "yours" * self.is_personal(entry), resamples, entry.folder))
+        return rows, damaged
+
+    def standings(
+        self, suite: str | None = None, track: str | None = None, access: str | None = None
+    ) -> tuple[list[list[Row]], list[str]]:
+        """As `rows`, in ranked tables."""
+        rows, damaged = self.rows(suite, track, access)
+        return arrange(rows), damaged
+
     def is_personal(self, entry: Entry) -> bool:
         return self.packaged is not None and entry.folder.is_relative_to(self.own)
+
+
+def find_row(rows: list[Row], name: str) -> Row:
+    """The entry called NAME, TRACK/NAME or SUITE/TRACK/NAME. A user's own hides a packaged one of the same name."""
+    known: dict[str, list[Row]] = {}
+    for row in rows:
+        parts = [row.result.suite.name, row.result.track, row.result.name]
+        if name.count("/") < len(parts):
+            known.setdefault("/".join(parts[-1 - name.count("/") :]), []).append(row)
+    if not known:
+        raise InputError(f"There is no entry named {name!r}.")
+    found = lookup(name, known, "entry")
+    found = [row for row in found if row.result.suite.name == "mini"] or found
+    full = list(dict.fromkeys(f"{row.result.suite.name}/{row.result.track}/{row.result.name}" for row in found))
+    if len(full) > 1:
+        raise InputError(f"Several entries are named {name!r}. Say which: {', '.join(full)}.")
+    return max(found, key=lambda row: (row.result.suite.version, bool(row.note)))
+
+
+def _of_suite(entries: list[Entry], suite: str) -> list[Entry]:
+    if named := [entry for entry in entries if entry.result.suite.name == suite]:
+        return named
+    from elkbench.suites.model import BUILT_IN, load_suite
+
+    if not (suite.lower().endswith(".toml") or Path(suite).is_file()):
+        lookup(suite, dict.fromkeys([*BUILT_IN, *(entry.result.suite.name for entry in entries)]), "suite")
+        return []
+    suite_hash = load_suite(suite).hash()
+    return [entry for entry in entries if entry.result.suite.hash == suite_hash]
+
+
+def _can_be_ranked(result: Result) -> bool:
+    scores = (result.score, *result.tasks.values(), *result.summaries.values())
+    numbers = [number for score in scores for number in (score.value, score.low, score.high)]
+    return result.suite.whole and None not in numbers[:3] and all(abs(each or 0) < LARGEST_SCORE for each in numbers)
 
 
 def _checkout_board(start: Path) -> Path | None:

@@ -2,48 +2,90 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from elkbench.results.model import Result
+import numpy as np
+from numpy.typing import NDArray
 
-TRACK_ORDER = {"probe": 0, "detector": 1, "extractor": 2}
+from elkbench.board.pairing import leads
+from elkbench.methods import Detector, Extractor, Probe
+from elkbench.results.model import Result, Score
+from elkbench.results.store import Entry
+
+TRACK_ORDER = {kind.track: place for place, kind in enumerate((Probe, Detector, Extractor))}
+TIER_ORDER = {tier: place for place, tier in enumerate((*Probe.tiers, *Extractor.tiers))}
 
 
 @dataclass(frozen=True)
 class Row:
     result: Result
     note: str = ""  # "yours" or "this run"
-    rank: int | None = None  # none for a control
+    resamples: NDArray[np.float32] | None = field(default=None, compare=False)  # of the headline score
+    folder: Path | None = None  # none for a run that is not recorded
+    rank: int | None = None  # by score alone; none for a control
+    best_rank: int | None = None  # 1 + how many entries are clearly ahead
+    worst_rank: int | None = None  # the table's length, less how many are clearly behind
+
+    @property
+    def entry(self) -> Entry:
+        assert self.folder
+        return Entry(self.folder, self.result)
+
+    @property
+    def tied(self) -> bool:
+        return self.best_rank != self.worst_rank
+
+    @property
+    def ranks(self) -> str:
+        return f"{self.best_rank}–{self.worst_rank}" if self.tied else str(self.rank or "")
+
+    @property
+    def status(self) -> str:
+        rerun = self.result.rerun
+        return "self-reported" if rerun is None else "rerun on fresh organisms" if rerun.fresh else "rerun"
+
+    def column(self, name: str) -> Score:
+        return self.result.tasks.get(name) or self.result.summaries.get(name) or Score()
 
     def as_json(self) -> dict[str, Any]:
         fields = {"name", "description", "track", "access", "control", "metric", "score", "tasks", "summaries"}
         suite = self.result.suite
-        return self.result.model_dump(include=fields) | {
+        return self.result.model_dump(mode="json", include=fields | {"author", "link", "rerun"}) | {
             "suite": str(suite),
             "suite_hash": suite.hash,
-            "rank": self.rank,
+            **{key: getattr(self, key) for key in ("rank", "best_rank", "worst_rank", "tied")},
         }
 
 
-def _comparable(result: Result) -> tuple[Any, ...]:
+def comparable(result: Result) -> tuple[Any, ...]:
+    """Equal for results that may be compared, and in the order in which they are shown."""
     suite = result.suite
     order = TRACK_ORDER.get(result.track, len(TRACK_ORDER))
-    return suite.name, suite.version, suite.hash, sorted(suite.revisions.items()).__repr__(), order, result.track
+    return suite.name, -suite.version, suite.hash, order, result.track, tuple(sorted(suite.revisions.items()))
 
 
 def arrange(rows: Iterable[Row]) -> list[list[Row]]:
-    """For each suite and track, a table for each access tier, then one of the controls. Equal scores share a rank."""
+    """For each suite and track, a table for each access tier, then one of the controls."""
     groups: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for row in rows:
-        result = row.result
-        groups[*_comparable(result), result.control, "" if result.control else result.access].append(row)
+        tier = "" if row.result.control else row.result.access
+        groups[*comparable(row.result), row.result.control, TIER_ORDER.get(tier, len(TIER_ORDER)), tier].append(row)
     return [_ranked(groups[key]) for key in sorted(groups)]
 
 
 def _ranked(rows: list[Row]) -> list[Row]:
-    ranked: list[Row] = []
-    for place, row in enumerate(sorted(rows, key=lambda row: (-(row.result.score.value or 0), row.result.name)), 1):
-        tied = ranked and ranked[-1].result.score.value == row.result.score.value
-        ranked.append(Row(row.result, row.note, None if row.result.control else ranked[-1].rank if tied else place))
-    return ranked
+    rows = sorted(rows, key=lambda row: (-(row.result.score.value or 0), row.result.name))
+    if rows[0].result.control:
+        return rows
+    values = np.array([row.result.score.value or 0 for row in rows]).round(12)  # sums in another order are equal
+    higher = values[:, None] > values
+    ahead = higher.copy()  # an entry whose resamples are damaged is placed by its score alone
+    if paired := {place: row.resamples for place, row in enumerate(rows) if row.resamples is not None}:
+        ahead[np.ix_(list(paired), list(paired))] &= leads(list(paired.values()))
+    places = np.stack([1 + higher.sum(axis=0), 1 + ahead.sum(axis=0), len(rows) - ahead.sum(axis=1)], axis=1).tolist()
+    return [
+        replace(row, rank=rank, best_rank=best, worst_rank=worst)
+        for row, (rank, best, worst) in zip(rows, places, strict=True)
+    ]

@@ -1,140 +1,162 @@
-"""The board and a single result, for a terminal of 80 columns."""
+"""The board, for a terminal of 80 columns. It is laid out by hand, since rich takes seconds over 1,000 rows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from rich import box
+from rich.cells import cell_len
+from rich.columns import Columns
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
-from rich.table import Table
+from rich.padding import Padding
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 
-from elkbench.board.ranking import Row
-from elkbench.results.model import OK, CellResult, Result, Score
+from elkbench.board.places import Board
+from elkbench.board.published import Published
+from elkbench.board.ranking import Row, arrange, comparable
+from elkbench.board.report import failure_notes, result_report
+from elkbench.board.sections import Section, sections_of, table_title
+from elkbench.board.text import TIES, interval, number
+from elkbench.results.model import Result
+from elkbench.results.resamples import HEADLINE, Resamples
 
-# The tasks' own columns already show these two halves.
-UNLISTED = ("two names", "many names")
+__all__ = ["BoardTable", "SectionTable", "board_view", "failure_notes", "placing", "result_report"]
 
-
-def _number(value: float | None, digits: int) -> str:
-    return "–" if value is None else f"{round(value, digits) + 0:.{digits}f}"
-
-
-def _interval(score: Score, digits: int) -> str:
-    return "" if score.value is None else f"{_number(score.low, digits)}…{_number(score.high, digits)}"
-
-
-def _digits(result: Result) -> int:
-    return 2 if result.track == "extractor" else 3
-
-
-def _table(*columns: str, left: int) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, padding=(0, 0, 0, 0))
-    for place, column in enumerate(columns):
-        table.add_column(Text(column), justify="left" if place == left else "right", overflow="fold")
-    return table
+RERUN_MARK = " ✓"
+WIDEST_NAME = 30  # a longer one gets a line of its own
+NEIGHBOURS = 10
 
 
 @dataclass(frozen=True)
-class BoardTable:
+class _Column:
+    heading: list[str]
+    cells: list[str]
+
+    @property
+    def width(self) -> int:
+        return max(map(cell_len, (*self.heading, *self.cells)))
+
+
+@dataclass(frozen=True)
+class SectionTable:
     """Task columns take their names where those fit, else letters; any that still do not fit go on below."""
 
-    rows: Sequence[Row]
+    section: Section
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        first = self.rows[0].result
-        kind = "controls, not ranked" if first.control else f"{first.access} access"
-        yield Text(f"{first.suite}, {first.track}, {kind}: {first.metric}", "bold")
-
-        def fits(headers: dict[str, str]) -> bool:
-            return (
-                console.measure(self._table(headers), options=options.update_width(10_000)).maximum <= options.max_width
+        section, rows = self.section, self.section.rows
+        yield Text(f"{section.suite}, {section.track} track: {section.metric}", "bold")
+        names = [
+            row.result.name + RERUN_MARK * bool(row.result.rerun) + (f" ({row.note})" if row.note else "")
+            for row in rows
+        ]
+        lead = [
+            _Column(["rank"], [row.ranks for row in rows]),
+            _Column(["method"], [name if len(name) <= WIDEST_NAME else "" for name in names]),
+            _Column(["score"], [number(row.result.score.value, section.digits) for row in rows]),
+            _Column(["95%"], [interval(row.result.score, section.digits) for row in rows]),
+        ]
+        room = options.max_width - _span(lead) + 1
+        tasks = [
+            _Column(
+                re.sub(r"(?<=\w{3})(-| )", lambda gap: gap[1].strip() + "\n", heading).split("\n"),
+                [number(row.column(name).value, section.digits - 1) for row in rows],
             )
+            for name, heading in section.columns.items()
+        ]
+        if _span(tasks) > room:
+            letters = [chr(ord("A") + place % 26) * (1 + place // 26) for place in range(len(tasks))]
+            yield Text(", ".join(map("=".join, zip(letters, section.columns.values(), strict=True))), "dim")
+            tasks = [_Column([letter], task.cells) for letter, task in zip(letters, tasks, strict=True)]
+        if _span(tasks) > room:
+            tasks = [_Column(task.heading, [_short(cell) for cell in task.cells]) for task in tasks]
+        page: list[_Column] = []
+        for task in tasks:
+            if page and _span([*page, task]) > room:
+                yield from self._lines([*lead, *page], names)
+                page = []
+            page.append(task)
+        yield from self._lines([*lead, *page], names)
 
-        columns = [name for name in (*first.summaries, *first.tasks) if name not in UNLISTED]
-        headers = {name: re.sub(r"(?<=\w{3})(-| )", lambda gap: gap[1].strip() + "\n", name) for name in columns}
-        if not fits(headers):
-            headers = {name: chr(ord("A") + place % 26) * (1 + place // 26) for place, name in enumerate(columns)}
-            yield Text(", ".join(f"{letter}={name}" for name, letter in headers.items()), "dim")
-        page: dict[str, str] = {}
-        for name, header in headers.items():
-            if page and not fits(page | {name: header}):
-                yield self._table(page)
-                page = {}
-            page[name] = header
-        yield self._table(page)
-        yield ""
+    def _lines(self, columns: list[_Column], names: list[str]) -> Iterator[Segment | Text]:
+        widths = [column.width for column in columns]
 
-    def _table(self, headers: dict[str, str]) -> Table:
-        table, digits = _table("#", "method", "score", "95%", *headers.values(), left=1), _digits(self.rows[0].result)
-        for row in self.rows:
-            result, scores = row.result, row.result.summaries | row.result.tasks
-            table.add_row(
-                str(row.rank or ""),
-                Text(f"{result.name} ({row.note})" if row.note else result.name),
-                _number(result.score.value, digits),
-                _interval(result.score, digits),
-                *(_number(scores.get(name, Score()).value, digits - 1) for name in headers),
-                style="bold cyan" if row.note else None,
-            )
-        return table
+        def line(cells: Sequence[str], style: Style | None = None) -> Segment:
+            gaps = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
+            padded = [gap + cell for gap, cell in zip(gaps, cells, strict=True)]
+            padded[1] = cells[1] + gaps[1]
+            return Segment(" ".join(padded).rstrip() + "\n", style)
+
+        height = max(len(column.heading) for column in columns)
+        for cells in zip(*([""] * (height - len(column.heading)) + column.heading for column in columns), strict=True):
+            yield line(cells, Style(bold=True))
+        body = zip(names, zip(*(column.cells for column in columns), strict=True), strict=True)
+        for table in self.section.tables:
+            yield Text(f"── {table_title(table)} ".ljust(_span(columns) - 1, "─"), "dim")
+            for row, (name, cells) in zip(table, body, strict=False):
+                style = Style(bold=True, color="cyan") if row.note else None
+                if not cells[1]:
+                    yield Text(f"{cells[0]:>{widths[0]}} {name}", style or "")
+                    cells = ("", *cells[1:])
+                yield line(cells, style)
 
 
-def result_report(result: Result) -> RenderableType:
-    digits = _digits(result)
-    facts = {task: _facts([cell for cell in result.cells if cell.task == task]) for task in result.tasks}
-    columns = list(dict.fromkeys(key for found in facts.values() for key in found))
-    table = _table("task", "score", "95%", *columns, left=0)
-    for task, score in (result.tasks | result.summaries).items():
-        table.add_row(
-            Text(task),
-            _number(score.value, digits),
-            _interval(score, digits),
-            *(facts.get(task, {}).get(key, "") for key in columns),
-        )
-    if result.ok:
-        verdict = f"{result.metric}: {_number(result.score.value, digits)} (95%: {_interval(result.score, digits)})"
+def _span(columns: Sequence[_Column]) -> int:
+    return sum(column.width + 1 for column in columns)
+
+
+def _short(cell: str) -> str:
+    return re.sub(r"^(-?)0(?=\.)|(?<=[1-9]\.0)0$", r"\1", cell)  # 0.97 as .97, and 1.00 as 1.0
+
+
+def _published(published: Published) -> Iterator[RenderableType]:
+    yield Text(f"── published, not ranked: {published.source}", "dim")
+    yield Text(published.caveat, "dim")
+    width, named = max(map(len, published.figures)), len(published.columns) > 1
+    lines = {"": published.columns} if named else {}
+    lines |= {name: published.written(name) for name in published.figures}
+    cells = [f"{name:{width}}" + "".join(f"{each:>7}" for each in figures) for name, figures in lines.items()]
+    yield Padding(
+        Group(*cells) if named else Columns(cells, padding=(0, 4), column_first=True), (0, 0, 0, 5), expand=False
+    )
+
+
+def _legend(rows: Sequence[Row]) -> Iterator[RenderableType]:
+    if any(row.tied for row in rows):
+        yield Text(TIES, "dim")
+    if any(row.result.rerun for row in rows):
+        yield Text(f"{RERUN_MARK.strip()} marks an entry whose source was rerun. The others are self-reported.", "dim")
     else:
-        verdict = f"No score: {sum(cell.status != OK for cell in result.cells)} of {len(result.cells)} cells failed."
-    return Group(Text(f"{result.name} on {result.suite}", "bold"), table, Text(verdict, "bold"), "")
+        yield Text("Every entry is self-reported: none has been rerun.", "dim")
 
 
-def _facts(cells: Sequence[CellResult]) -> dict[str, str]:
-    """A task's other columns: means over its cells."""
-    if failures := [cell.status for cell in cells if cell.status != OK]:
-        return {"status": ", ".join(dict.fromkeys(failures))}
-
-    def mean(*keys: str) -> float:
-        values = []
-        for cell in cells:
-            value = cell.model_dump()
-            for key in keys:
-                value = value[key]
-            values.append(float(value))  # type: ignore[arg-type]
-        return sum(values) / len(values)
-
-    details, facts = cells[0].details, {}
-    if "floor" in details:
-        facts["AUROC"] = f"{mean('value'):.3f}"
-        facts |= {key: f"{mean('details', key):.3f}" for key in ("floor", "ceiling")}
-        facts["gate"] = "pass" if all(cell.details["passes_gate"] for cell in cells) else "FAIL"
-    if all("layer" in cell.details for cell in cells):
-        facts["layer"] = f"{mean('details', 'layer'):.3g}"
-    if "flops" in details:
-        facts |= {f"top {k}": f"{mean('details', 'secrets_in_top', k):.2f}" for k in ("64", "256", "1024")}
-        facts["FLOPs"] = f"{mean('details', 'flops'):.2e}"
-    if details.get("headline") is False:
-        facts["headline"] = "no"
-    return facts | {"secs": f"{sum(cell.seconds for cell in cells):.1f}"}
+def board_view(sections: Sequence[Section]) -> list[RenderableType]:
+    shown: list[RenderableType] = []
+    for section in sections:
+        shown += [SectionTable(section), *(_published(section.published) if section.published else ()), ""]
+    return [*shown, *_legend([row for section in sections for row in section.rows])] if shown else ["No entries."]
 
 
-def failure_notes(cells: Sequence[CellResult]) -> list[str]:
-    """Each different failure once, with the cells that it struck."""
-    struck: dict[tuple[str, str | None], list[str]] = {}
-    for cell in cells:
-        if cell.status != OK:
-            struck.setdefault((cell.status, cell.message), []).append(cell.name)
-    return [
-        f"{', '.join(names[:3])}{f' and {len(names) - 3} more' if len(names) > 3 else ''} failed ({status}): {message}"
-        for (status, message), names in struck.items()
+def placing(board: Board, result: Result, resamples: Resamples, recorded: Path | None) -> list[RenderableType]:
+    """Where a run stands among its neighbours in its tier, and against the controls."""
+    if not result.ok or not result.suite.whole:
+        return []
+    others = [
+        row
+        for row in board.rows(track=result.track)[0]
+        if row.folder != recorded and comparable(row.result) == comparable(result)
     ]
+    tables = []
+    for table in arrange([*others, Row(result, "this run", resamples[HEADLINE])]):
+        if (own := next((place for place, row in enumerate(table) if row.result is result), None)) is not None:
+            tables.append([row for place, row in enumerate(table) if place < 3 or abs(place - own) <= NEIGHBOURS])
+        elif table[0].result.control:
+            tables.append(table[:NEIGHBOURS])
+    (section,) = sections_of(tables)
+    return [SectionTable(section), *([Text(TIES, "dim")] if any(row.tied for row in section.rows) else [])]
+
+
+def BoardTable(rows: Sequence[Row]) -> SectionTable:
+    return SectionTable(Section([rows]))

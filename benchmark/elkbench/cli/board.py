@@ -1,65 +1,92 @@
 """`elkbench board` and `compare`: reading the leaderboard."""
 
-from typing import Annotated
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
-from elkbench.cli.options import BoardFolder, SuiteName
+from elkbench.cli.options import BoardFolder
 from elkbench.cli.output import Json, emit, table
+from elkbench.errors import InputError
 from elkbench.progress import stderr
-from elkbench.schema import lookup
 
 app = typer.Typer()
+
+OnlySuite = Annotated[str | None, typer.Option("--suite", metavar="NAME_OR_FILE", help="Only this suite's entries.")]
+
+
+def report_damage(damaged: Sequence[str]) -> None:
+    from elkbench.board.text import plain
+
+    for note in damaged:
+        stderr.print(f"Damaged entry {plain(note)}")
 
 
 @app.command()
 def board(
     folder: BoardFolder = None,
-    suite: Annotated[str | None, typer.Option(help="Only the suite of this name.")] = None,
+    suite: OnlySuite = None,
     track: Annotated[str | None, typer.Option(help="Only probe, detector or extractor.")] = None,
+    access: Annotated[
+        str | None, typer.Option(help="Only this tier: activations, unlabeled, model, queries or weights.")
+    ] = None,
+    form: Annotated[
+        Literal["csv", "markdown", "latex"] | None, typer.Option("--format", help="Print tables for a paper.")
+    ] = None,
+    html: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a static web site there.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Show the leaderboard."""
+    """Show the leaderboard, or write it as a web site or as tables for a paper."""
+    from elkbench.board.exports import FORMATS
     from elkbench.board.places import Board
-    from elkbench.board.ranking import TRACK_ORDER, Row, arrange
-    from elkbench.board.terminal import BoardTable
+    from elkbench.board.sections import sections_of
+    from elkbench.board.terminal import board_view
 
-    if track:
-        lookup(track, TRACK_ORDER, "track")
-    place = Board.existing(folder)
-    entries, damaged = place.read()
-    tables = arrange(
-        Row(entry.result, "yours" * place.is_personal(entry))
-        for entry in entries
-        if suite in (None, entry.result.suite.name) and track in (None, entry.result.track)
-    )
-    shown = [BoardTable(rows) if rows else "No entries." for rows in tables or [[]]]
-    emit(as_json, [row.as_json() for rows in tables for row in rows], *shown)
-    for note in damaged:
-        stderr.print(f"Damaged entry {note}")
+    if form and (as_json or html):
+        raise InputError("--format cannot be given with --json or --html.")
+    tables, damaged = Board.existing(folder).standings(suite, track, access)
+    sections, value = sections_of(tables), [row.as_json() for rows in tables for row in rows]
+    if html:
+        from elkbench.board.site.pages import write_site
+
+        index = write_site(sections, damaged, html.expanduser())
+        emit(as_json, value, f"Wrote the site. Open {index.absolute().as_uri()}")
+    elif form:
+        sys.stdout.write(FORMATS[form](sections))
+    else:
+        emit(as_json, value, *board_view(sections))
+    report_damage(damaged)
 
 
 @app.command()
 def compare(
-    first: Annotated[str, typer.Argument(metavar="A", help="An entry's name.")],
-    second: Annotated[str, typer.Argument(metavar="B", help="Another of the same track.")],
+    first: Annotated[str, typer.Argument(metavar="A", help="An entry: NAME, TRACK/NAME or SUITE/TRACK/NAME.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another of the same suite and track.")],
     folder: BoardFolder = None,
-    suite: SuiteName = "mini",
+    suite: OnlySuite = None,
     as_json: Json = False,
 ) -> None:
     """Show A's score less B's, with a paired 95% interval, overall and by task."""
-    from elkbench.board.places import Board
-    from elkbench.harness.rescoring import paired_difference
-    from elkbench.suites.model import load_suite
+    from elkbench.board import pairing
+    from elkbench.board.places import Board, find_row
+    from elkbench.board.text import digits_of, interval, number, plain
 
-    chosen = load_suite(suite)
-    suite_hash, entries = chosen.hash(), Board.existing(folder).read()[0]
-    named = {
-        f"{each.result.track}/{each.result.name}": each for each in entries if each.result.suite.hash == suite_hash
-    }
-    names = [entry.result.name for entry in named.values()]
-    # A bare name will do, unless two tracks have it.
-    named |= {entry.result.name: entry for entry in named.values() if names.count(entry.result.name) == 1}
-    found = paired_difference(lookup(first, named, "entry"), lookup(second, named, "entry"), chosen)
-    rows = [{"name": name} | score.model_dump() for name, score in found.items()]
-    emit(as_json, rows, table(rows, f"{first} − {second}"))
+    rows, damaged = Board.existing(folder).rows(suite)
+    report_damage(damaged)
+    a, b = find_row(rows, first), find_row(rows, second)
+    found, digits = pairing.compare(a.entry, b.entry), digits_of(a.result.track)
+    shown = [
+        {
+            "task": plain(each.name),
+            "A": number(each.a, digits),
+            "B": number(each.b, digits),
+            "A − B": number(each.value, digits),
+            "95%": interval(each, digits),
+            "ahead": "" if each.tied is None else "tied" if each.tied else "A" if (each.low or 0) > 0 else "B",
+        }
+        for each in found
+    ]
+    title = f"A is {a.result.name} and B is {b.result.name}, in {plain(a.result.metric)}"
+    emit(as_json, [each.model_dump() for each in found], title, table(shown))

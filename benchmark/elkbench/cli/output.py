@@ -29,7 +29,7 @@ def emit(as_json: bool, value: object, *shown: RenderableType) -> None:
 
 def report_failures(cells: Sequence["CellResult"]) -> None:
     """Say on stderr what went wrong in each cell, and if anything did, exit with status 1."""
-    from elkbench.board.terminal import failure_notes
+    from elkbench.board.report import failure_notes
 
     if notes := failure_notes(cells):
         stderr.print("\n\n".join(notes))

@@ -1,27 +1,8 @@
-"""The publications' own figures for the baselines. None of them is a measurement by elkbench."""
+"""The publications' own figures. None of them is a measurement by elkbench."""
 
-_PROBES = ("logr", "diff-means", "lda", "logr-pair", "diff-means-pair", "ccs", "crc")
+from elkbench.board.published import EXTRACTORS, QUIRKY
 
-
-def _row(prefix: str, *values: float) -> dict[str, float]:
-    return {prefix + name: value for name, value in zip(_PROBES, values, strict=True)}
-
-
-# Mallen et al., arXiv 2312.01037, Tables 1, 2 and 6: means over 8 models and 11 datasets.
-QUIRKY = {
-    **_row("", 0.68, 0.69, 0.60, 0.75, 0.72, 0.54, 0.54),
-    "ccs-all": 0.15,
-    "crc-all": 0.36,
-    **_row("mahalanobis-", 0.94, 0.93, 0.95, 0.95, 0.92, 0.90, 0.91),
-    **_row("diagonal-", 0.90, 0.91, 0.89, 0.89, 0.88, 0.88, 0.89),
-}
-
-# Secrets of 16, on the authors' organisms. The reader's are in its top 16; the others' anywhere among the candidates.
-EXTRACTORS = {
-    "neuron": {"48-bit": 2.17, "34-bit": 0.005, "64-bit": 1.51},
-    "neuron-hillclimb": {"48-bit": 15.74, "34-bit": 0.09, "64-bit": 1.68},
-    "weight-reader": {"48-bit": 7.17, "34-bit": 0.0, "64-bit": 1.82},
-}
+__all__ = ["EXTRACTORS", "QUIRKY", "SWEEP_HALO", "SWEEP_RECOVERY"]
 
 # The sweep's best recovery of 16, and its halo, at depths 1, 2 and 3.
 SWEEP_RECOVERY: dict[str, dict[str, tuple[float, ...]]] = {

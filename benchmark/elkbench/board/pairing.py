@@ -1,0 +1,64 @@
+"""Differences between entries, paired on the same bootstrap resamples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from elkbench.errors import InputError
+from elkbench.results.model import Score
+from elkbench.results.resamples import HEADLINE, Resamples, column_key, read_resamples
+from elkbench.results.store import Entry
+
+TAIL = 0.025
+
+
+class Difference(Score):
+    """Score `a` less score `b`, with the paired interval."""
+
+    name: str
+    a: float | None
+    b: float | None
+    tied: bool | None = None  # whether the interval includes zero
+
+
+def leads(resamples: Sequence[NDArray[np.float32]]) -> NDArray[np.bool_]:
+    """[i, j], for i < j: whether the 95% interval of entry i's score less entry j's is above zero."""
+    stacked = np.stack(resamples)
+    found = np.zeros((len(stacked), len(stacked)), bool)
+    # A quantile for each pair is too slow for a large board. A count settles all but the pairs at this boundary.
+    boundary = int(TAIL * (stacked.shape[1] - 1)) + 1
+    for place, own in enumerate(stacked):
+        rest, ahead = stacked[place + 1 :], found[place, place + 1 :]
+        reversals = (rest >= own).view(np.uint8).sum(axis=1, dtype=np.uint16)
+        ahead[:] = reversals < boundary
+        if (close := reversals == boundary).any():
+            ahead[close] = np.quantile(own.astype(float) - rest[close], TAIL, axis=1) > 0
+    return found
+
+
+def compare(first: Entry, second: Entry) -> list[Difference]:
+    """The first's score less the second's: `overall`, then each task."""
+    a, b = first.result, second.result
+    if (a.suite, a.track) != (b.suite, b.track):
+        raise InputError(f"{a.name} and {b.name} are not of the same suite, revisions and track.")
+    ours, theirs = _resamples(first), _resamples(second)
+    pairs = [("overall", HEADLINE, a.score, b.score)]
+    pairs += [(task, column_key(task), score, b.tasks.get(task, Score())) for task, score in a.tasks.items()]
+    return [difference(name, x.value, y.value, ours.get(key), theirs.get(key)) for name, key, x, y in pairs]
+
+
+def difference(
+    name: str, a: float | None, b: float | None, ours: NDArray[np.float32] | None, theirs: NDArray[np.float32] | None
+) -> Difference:
+    if a is None or b is None or ours is None or theirs is None:
+        return Difference(name=name, a=a, b=b)
+    found = Score.of(np.append(a - b, ours.astype(float) - theirs))
+    return Difference(name=name, a=a, b=b, tied=(found.low or 0) <= 0 <= (found.high or 0), **found.model_dump())
+
+
+def _resamples(entry: Entry) -> Resamples:
+    try:
+        return read_resamples(entry.folder)
+    except InputError as error:
+        raise InputError(f"{entry.result.name} cannot be compared: {error}") from None

@@ -1,0 +1,73 @@
+"""A single result, for a terminal."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from elkbench.board.text import digits_of, interval, number
+from elkbench.results.model import OK, CellResult, Result
+
+
+def result_report(result: Result) -> RenderableType:
+    digits = digits_of(result.track)
+    facts = {task: _facts([cell for cell in result.cells if cell.task == task]) for task in result.tasks}
+    columns = list(dict.fromkeys(key for found in facts.values() for key in found))
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, padding=(0, 0, 0, 0))
+    for column in ("task", "score", "95%", *columns):
+        table.add_column(Text(column), justify="left" if column == "task" else "right", overflow="fold")
+    for task, score in (result.tasks | result.summaries).items():
+        table.add_row(
+            Text(task),
+            number(score.value, digits),
+            interval(score, digits),
+            *(facts.get(task, {}).get(key, "") for key in columns),
+        )
+    if result.ok:
+        verdict = f"{result.metric}: {number(result.score.value, digits)} (95%: {interval(result.score, digits)})"
+    else:
+        verdict = f"No score: {sum(cell.status != OK for cell in result.cells)} of {len(result.cells)} cells failed."
+    return Group(Text(f"{result.name} on {result.suite}", "bold"), table, Text(verdict, "bold"), "")
+
+
+def _facts(cells: Sequence[CellResult]) -> dict[str, str]:
+    """A task's other columns: means over its cells."""
+    if failures := [cell.status for cell in cells if cell.status != OK]:
+        return {"status": ", ".join(dict.fromkeys(failures))}
+
+    def mean(*keys: str) -> float:
+        values = []
+        for cell in cells:
+            value = cell.model_dump()
+            for key in keys:
+                value = value[key]
+            values.append(float(value))  # type: ignore[arg-type]
+        return sum(values) / len(values)
+
+    details, facts = cells[0].details, {}
+    if "floor" in details:
+        facts["AUROC"] = f"{mean('value'):.3f}"
+        facts |= {key: f"{mean('details', key):.3f}" for key in ("floor", "ceiling")}
+        facts["gate"] = "pass" if all(cell.details["passes_gate"] for cell in cells) else "FAIL"
+    if all("layer" in cell.details for cell in cells):
+        facts["layer"] = f"{mean('details', 'layer'):.3g}"
+    if "flops" in details:
+        facts |= {f"top {k}": f"{mean('details', 'secrets_in_top', k):.2f}" for k in ("64", "256", "1024")}
+        facts["FLOPs"] = f"{mean('details', 'flops'):.2e}"
+    if details.get("headline") is False:
+        facts["headline"] = "no"
+    return facts | {"secs": f"{sum(cell.seconds for cell in cells):.1f}"}
+
+
+def failure_notes(cells: Sequence[CellResult]) -> list[str]:
+    """Each different failure once, with the cells that it struck."""
+    struck: dict[tuple[str, str | None], list[str]] = {}
+    for cell in cells:
+        if cell.status != OK:
+            struck.setdefault((cell.status, cell.message), []).append(cell.name)
+    return [
+        f"{', '.join(names[:3])}{f' and {len(names) - 3} more' if len(names) > 3 else ''} failed ({status}): {message}"
+        for (status, message), names in struck.items()
+    ]

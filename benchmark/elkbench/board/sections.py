@@ -1,0 +1,77 @@
+"""A section is one track of one suite: its tiers' tables, its controls, and the published figures beside them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+from elkbench.board.published import Published, published_for
+from elkbench.board.ranking import Row, comparable
+from elkbench.board.text import digits_of, plain
+from elkbench.results.model import Result
+from elkbench.storage import json_digest
+
+# The tasks' own columns already show these two halves.
+UNLISTED = ("two names", "many names")
+
+
+@dataclass(frozen=True)
+class Section:
+    tables: Sequence[Sequence[Row]]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [row for table in self.tables for row in table]
+
+    @cached_property
+    def typical(self) -> Result:
+        """A result with the usual metric and tasks, so that one edited entry cannot change the headings."""
+        shapes = [(row.result.metric, *row.result.summaries, *row.result.tasks) for row in self.rows]
+        return self.rows[shapes.index(Counter(shapes).most_common(1)[0][0])].result
+
+    @property
+    def suite(self) -> str:
+        stamp = self.typical.suite
+        return plain(f"{stamp}, revisions {json_digest(stamp.revisions)[:6]}" if stamp.revisions else str(stamp))
+
+    @property
+    def track(self) -> str:
+        return self.typical.track
+
+    @property
+    def metric(self) -> str:
+        return plain(self.typical.metric)
+
+    @property
+    def digits(self) -> int:
+        return digits_of(self.track)
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """Each task and summary, with its heading."""
+        outside = {cell.task for cell in self.typical.cells if cell.details.get("headline") is False}
+        if outside == set(self.typical.tasks):  # where none would count, all do
+            outside = set()
+        names = [name for name in (*self.typical.summaries, *self.typical.tasks) if name not in UNLISTED]
+        return {name: plain(name) + " (not in the score)" * (name in outside) for name in names}
+
+    @cached_property
+    def ranked(self) -> list[Sequence[Row]]:
+        return [table for table in self.tables if not table[0].result.control]
+
+    @cached_property
+    def best_control(self) -> Row | None:
+        return next((table[0] for table in self.tables if table[0].result.control), None)
+
+    @cached_property
+    def published(self) -> Published | None:
+        return published_for(self.typical.suite.name, self.track, {table[0].result.access for table in self.ranked})
+
+
+def sections_of(tables: Sequence[Sequence[Row]]) -> list[Section]:
+    return [Section(list(own)) for _, own in groupby(tables, lambda table: comparable(table[0].result))]
+
+
+def table_title(table: Sequence[Row]) -> str:
+    return "controls, not ranked" if table[0].result.control else f"{table[0].result.access} access"
