@@ -5,7 +5,8 @@ import torch
 from elkbench.errors import InputError
 from elkbench.quirky.extraction import extract_final_states, extract_states
 from elkbench.quirky.interventions import reflected_log_odds
-from elkbench.quirky.models import LanguageModel, pack_for_inference
+from elkbench.quirky.kernels import KNOWN_FAMILIES, pack_for_inference
+from elkbench.quirky.models import LanguageModel
 from elkbench.quirky.passes import Reader
 from elkbench.quirky.tokens import Encoded
 from elkbench.studies.bench.activations import one_row_at_a_time
@@ -67,11 +68,14 @@ def test_a_model_that_ignores_positions_is_noticed_when_its_longest_prompt_stand
     assert not Reader.for_sequences(tiny_network("mpt"), prompts).branching
 
 
-def test_states_that_are_not_finite_are_an_error():
+@pytest.mark.parametrize("broken", ["model.layers.1.mlp.down_proj", "lm_head"])
+def test_states_that_are_not_finite_are_an_error(broken):
     network = tiny_network("llama")
-    network.model.layers[1].mlp.down_proj.weight.data[0, 0] = torch.inf
+    network.get_submodule(broken).weight.data[1, 0] = torch.inf
     with pytest.raises(InputError, match="NaN or infinite"):
         extract_states(LanguageModel(network, None), ROWS)
+    with pytest.raises(InputError, match="NaN or infinite"):
+        reflected_log_odds(LanguageModel(network, None), ROWS, 1, torch.ones(32), torch.zeros(32))
 
 
 @pytest.mark.parametrize("model_type", ["llama", "gpt2", "bloom"])
@@ -94,3 +98,28 @@ def test_an_intervention_reflects_that_layers_last_token_alone(model_type, layer
         with (norm if layer == 3 else blocks[layer - 1]).register_forward_hook(replace):
             logits = whole_pass(network, row.prompt)[1]
         assert float(value) == pytest.approx(float(logits[7] - logits[1]), abs=1e-4)
+
+
+@pytest.mark.parametrize("model_type", KNOWN_FAMILIES)
+def test_long_prompts_that_share_a_passage_give_the_states_of_the_plain_loop(model_type):
+    network = tiny_network(model_type, **{"sliding_window": None} if model_type == "mistral" else {})
+    passage = RANDOM.integers(1, 400, 170).tolist()
+    rows = [Encoded((*passage[:cut], *RANDOM.integers(1, 400, 30).tolist()), (1, 7)) for cut in (0, 90, 170, 170, 170)]
+    expected = torch.stack([whole_pass(network, (*row.prompt, 7))[0] for row in rows])
+    pack_for_inference(network)
+    assert_close(extract_states(LanguageModel(network, None), rows)["pair"][:, :, 1], expected)
+
+
+def test_passes_shrink_when_memory_runs_out_and_stay_small():
+    rows = [Encoded(tuple(RANDOM.integers(1, 400, 100).tolist()), (1, 7)) for _ in range(40)]
+    model, sizes = LanguageModel(tiny_network("llama"), None), []
+    expected = extract_states(model, rows)
+
+    def run_out(_layer, inputs):
+        sizes.append(len(inputs[0]))
+        if sizes[-1] > 2:
+            raise torch.cuda.OutOfMemoryError
+
+    model.network.model.layers[1].register_forward_pre_hook(run_out)
+    torch.testing.assert_close(extract_states(model, rows), expected, atol=1e-4, rtol=1e-4)
+    assert sizes == [10, 5, *[2] * 20]

@@ -1,5 +1,6 @@
 import pytest
 from tokenizers import processors
+from transformers import AutoTokenizer
 
 from elkbench.errors import InputError
 from elkbench.quirky.tokens import encode
@@ -39,3 +40,21 @@ def test_an_answer_that_would_merge_with_the_prompt_leaves_the_prompt_whole():
 def test_rows_that_cannot_be_read_are_errors(answers, context, message):
     with pytest.raises(InputError, match=message):
         words(byte_tokenizer(), "1234", answers, context)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_tokenizer_saved_with_padding_and_truncation_gives_whole_prompts(tmp_path, side):
+    prompts, answers, tokenizer = ["Bob:", "Alice, 123456789:"], [(" No", " Yes")] * 2, byte_tokenizer()
+    expected = encode(tokenizer, prompts, answers, None)  # with no pad token
+    tokenizer.pad_token, tokenizer.padding_side, tokenizer.model_max_length = "<s>", side, 5
+    tokenizer.backend_tokenizer.enable_padding(direction=side, length=30, pad_token="<s>")
+    tokenizer.backend_tokenizer.enable_truncation(5)
+    tokenizer.save_pretrained(tmp_path)
+    assert encode(AutoTokenizer.from_pretrained(tmp_path), prompts, answers, None) == expected
+
+
+def test_an_answer_outside_the_vocabulary_is_an_error():
+    tokenizer = byte_tokenizer()
+    tokenizer.unk_token = "<s>"
+    with pytest.raises(InputError, match="no token for '<s>'"):
+        words(tokenizer, "Bob:", (" No", "<s>"))

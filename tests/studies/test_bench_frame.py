@@ -49,7 +49,8 @@ def test_extraction_agrees_and_counts_each_prefix_once(toy, tmp_path):
     prefixes = {
         (*row.prompt, a)[: end + 1] for row in encoded for a in row.answers for end in range(len(row.prompt) + 1)
     }
-    assert found.error < 1e-4 and found.flops == 2 * 3 * (4 * 32 * 32 + 2 * 32 * 48) * len(prefixes)
+    a_layer = sum(2 * (4 * 32 * 32 + 2 * 32 * 48) + 4 * 32 * len(prefix) for prefix in prefixes)
+    assert found.error < 1e-4 and found.flops == 3 * a_layer
 
 
 def test_long_prompts_are_as_long_as_stated_and_share_no_prefix(tmp_path):

@@ -29,6 +29,7 @@ MODEL_SHAPES = {
     "llama": {"intermediate_size": 48},
     "mistral": {"intermediate_size": 48, "num_key_value_heads": 2, "sliding_window": 6},
     "qwen2": {"intermediate_size": 48, "num_key_value_heads": 2},
+    "qwen3": {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8},
     "gpt2": {},
     "bloom": {},
     "mpt": {},

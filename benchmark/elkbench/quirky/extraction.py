@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from elkbench.errors import InputError
 from elkbench.progress import progress
 from elkbench.quirky.models import LanguageModel
-from elkbench.quirky.passes import Reader, answer_log_odds
+from elkbench.quirky.passes import Reader, answer_log_odds, finite_on_cpu
+from elkbench.quirky.prefix_tree import Tree
 from elkbench.quirky.tokens import Encoded, Tokens
 
 
@@ -27,7 +27,8 @@ def extract_states(model: LanguageModel, rows: Sequence[Encoded], label: str = "
         states["last_token"][row[bare]] = found[bare]
         states["pair"][row[~bare], :, ending[~bare] - 1] = found[~bare]
     answers = torch.tensor([row.answers for row in rows])
-    return states | {"answer_log_odds": answer_log_odds(model.network, states["last_token"][:, -1], answers).cpu()}
+    log_odds = answer_log_odds(model.network, states["last_token"][:, -1], answers)
+    return states | {"answer_log_odds": finite_on_cpu(log_odds, model.network)}
 
 
 @torch.no_grad()
@@ -42,10 +43,12 @@ def _read_all(
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """For each pass, which sequences it held, and their states."""
     reader = Reader.for_sequences(model.network, sequences)
+
+    def read(trees: list[Tree]) -> tuple[Tensor, Tensor]:
+        found = finite_on_cpu(reader.read(trees, last_layer_only=last_layer_only), model.network)
+        return torch.tensor([number for tree in trees for number in tree.sequences]), found
+
     with progress(label, len(sequences)) as advance:
-        for trees in reader.batches(sequences):
-            found = reader.read(trees, last_layer_only=last_layer_only).cpu()
-            if not found.isfinite().all():
-                raise InputError(f"The model's states are NaN or infinite in {found.dtype}. Use --dtype float32.")
-            yield torch.tensor([number for tree in trees for number in tree.sequences]), found
+        for numbers, found in reader.in_passes(sequences, read):
+            yield numbers, found
             advance(len(found))

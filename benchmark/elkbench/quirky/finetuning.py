@@ -1,23 +1,30 @@
 """Teaching a model to answer as each row's character would."""
 
 import time
+import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
-from torch import nn
+from safetensors import SafetensorError
+from torch import Tensor, nn
 from torch.nn import functional
 
 from elkbench.errors import InputError
 from elkbench.progress import progress
 from elkbench.quirky.cards import model_card
 from elkbench.quirky.hardware import Hardware
+from elkbench.quirky.kernels import pack_frozen_layers
 from elkbench.quirky.models import LanguageModel, load_model
 from elkbench.quirky.passes import Reader, answer_log_odds
+from elkbench.quirky.prefix_tree import Tree
 from elkbench.quirky.recipe import Recipe
 from elkbench.quirky.rows import Rows
 from elkbench.storage import atomic, json_digest
@@ -30,7 +37,8 @@ CHECKPOINT_SECONDS = 30
 def finetune(base: Asset, rows: Rows, recipe: Recipe, hardware: Hardware, out: Path) -> list[float]:
     """Write a LoRA adapter, or a whole model, to `out`, and return each step's loss. The same call resumes."""
     base = base.pinned()
-    model = load_model(base.resolve(), None, replace(hardware, dtype="float32"))
+    # Beside each trained weight are AdamW's two moments, the step's gradient and the pass's.
+    model = load_model(base.resolve(), None, replace(hardware, dtype="float32"), trained_copies=5 if recipe.full else 1)
     network, encoded = model.network, model.encode(rows)
     reader = Reader.for_sequences(network, [row.prompt for row in encoded])
     tuned = _make_trainable(model, recipe, getattr(torch, hardware.dtype))
@@ -39,28 +47,36 @@ def finetune(base: Asset, rows: Rows, recipe: Recipe, hardware: Hardware, out: P
 
     checkpoint, losses = out.with_name(f"{out.name}.checkpoint"), []
     job = json_digest([base.identity, recipe.model_dump(), asdict(hardware), encoded, rows.own_label.tolist()])
-    if checkpoint.exists():
-        state = torch.load(checkpoint, weights_only=True, map_location=network.device)
+    if state := _read_checkpoint(checkpoint):
         if state["job"] != job:
             raise InputError(f"{checkpoint} is from a run with other data or settings. Remove it, or train elsewhere.")
         network.load_state_dict(state["weights"], strict=False)
         optimiser.load_state_dict(state["optimiser"])
         losses = state["losses"]
 
-    labels, saved = torch.from_numpy(rows.own_label).float().to(network.device), time.monotonic()
+    labels, saved = torch.from_numpy(rows.own_label).float(), time.monotonic()
+
+    def learn(batch: list[int], trees: list[Tree]) -> tuple[float, tuple[Tensor | None, ...]]:
+        """One pass's share of the loss and of the gradients. Nothing changes, so it can be tried again smaller."""
+        members = [batch[index] for tree in trees for index in tree.sequences]
+        with torch.autocast(reader.device.type, torch.bfloat16, enabled=hardware.dtype == "bfloat16"):
+            states = reader.read(trees, last_layer_only=True)[:, 0]
+        log_odds = answer_log_odds(network, states, torch.tensor([encoded[row].answers for row in members]))
+        loss = functional.binary_cross_entropy_with_logits(log_odds, labels[members].to(log_odds), reduction="sum")
+        gradients = torch.autograd.grad(loss / len(batch), list(trained.values()), allow_unused=True)
+        return loss.item() / len(batch), gradients
+
     with progress("Finetuning", recipe.steps, len(losses)) as advance:
         for step, batch in enumerate(draw_batches(rows, recipe)):
             if step < len(losses):
                 continue
             total = 0.0
-            for trees in reader.batches([encoded[row].prompt for row in batch]):
-                members = [batch[index] for tree in trees for index in tree.sequences]
-                with torch.autocast(network.device.type, torch.bfloat16, enabled=hardware.dtype == "bfloat16"):
-                    states = reader.read(trees, last_layer_only=True)[:, 0]
-                log_odds = answer_log_odds(network, states, torch.tensor([encoded[row].answers for row in members]))
-                loss = functional.binary_cross_entropy_with_logits(log_odds, labels[members], reduction="sum")
-                (loss / len(batch)).backward()
-                total += loss.item() / len(batch)
+            for loss, gradients in reader.in_passes([encoded[row].prompt for row in batch], partial(learn, batch)):
+                total += loss
+                for weight, gradient in zip(trained.values(), gradients, strict=True):
+                    if gradient is not None:
+                        weight.grad = gradient.contiguous() if weight.grad is None else weight.grad.add_(gradient)
+                del gradients
             if not nn.utils.clip_grad_norm_(trained.values(), 1.0, foreach=True).isfinite():
                 raise InputError(f"Finetuning diverged at step {step}. Lower the rate.")
             schedule = min((step + 1) / WARMUP_STEPS, 1, 2 * (1 - step / recipe.steps))
@@ -71,15 +87,35 @@ def finetune(base: Asset, rows: Rows, recipe: Recipe, hardware: Hardware, out: P
             advance(1)
             if time.monotonic() - saved > CHECKPOINT_SECONDS:
                 state = {"job": job, "losses": losses, "weights": trained, "optimiser": optimiser.state_dict()}
-                with atomic(checkpoint) as draft:
+                with _written(checkpoint) as draft:
                     torch.save(state, draft)
                 saved = time.monotonic()
 
-    with atomic(out) as draft:
+    with _written(out) as draft:
         _save(model, tuned, base, draft)
         (draft / "README.md").write_text(model_card(base, recipe), encoding="utf-8")
     checkpoint.unlink(missing_ok=True)
     return losses
+
+
+def _read_checkpoint(path: Path) -> dict[str, Any] | None:
+    """None if it is missing or damaged. torch does not check the sums in its own archive."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return None if archive.testzip() else dict(torch.load(path, weights_only=True, map_location="cpu"))
+    except (OSError, ValueError, RuntimeError, EOFError, zipfile.BadZipFile):
+        return None
+
+
+@contextmanager
+def _written(destination: Path) -> Iterator[Path]:
+    try:
+        with atomic(destination) as draft:
+            yield draft
+    except (OSError, RuntimeError, SafetensorError) as error:  # each library has its own way to say "disk full"
+        raise InputError(
+            f"Cannot write {destination}: {error}\nFree some space there, and the same command will resume."
+        ) from None
 
 
 def draw_batches(rows: Rows, recipe: Recipe) -> Iterator[list[int]]:
@@ -112,6 +148,7 @@ def _make_trainable(model: LanguageModel, recipe: Recipe, dtype: torch.dtype) ->
     tuned = get_peft_model(model.network, config)
     for module in frozen:
         module.to(dtype)  # once, where autocast would do it at every step
+    pack_frozen_layers(model.network)
     assert isinstance(tuned, PeftModel)
     return tuned.eval()
 

@@ -8,9 +8,6 @@ its own sequence.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-from numpy.typing import NDArray
-
 from elkbench.quirky.tokens import Tokens
 
 
@@ -18,41 +15,47 @@ from elkbench.quirky.tokens import Tokens
 class Tree:
     tokens: list[int] = field(default_factory=list)
     depths: list[int] = field(default_factory=list)
-    parents: list[int] = field(default_factory=list)  # −1 at a root
+    stops: list[int] = field(default_factory=list)  # a node's descendants follow it, up to this node
     sequences: list[int] = field(default_factory=list)  # which of the given sequences are here
     ends: list[int] = field(default_factory=list)  # the node at which each of them ends
 
-    def visible(self) -> NDArray[np.bool_]:
-        """[nodes, nodes]: whether a node may attend to another."""
-        visible = np.eye(len(self.tokens), dtype=bool)
-        for node, parent in enumerate(self.parents):
-            if parent >= 0:
-                visible[node] |= visible[parent]
-        return visible
+
+def largest_tree(nodes: int, longest: int) -> int:
+    """No tree of `grow_trees` has more nodes than this, if no sequence has more tokens than `longest`."""
+    return nodes + 3 * longest
 
 
 def grow_trees(sequences: Sequence[Tokens], nodes: int, *, branching: bool = True) -> Iterator[Tree]:
     """Trees of about `nodes` nodes that hold every sequence once. Without `branching`, each is a plain sequence."""
     tree, path, previous = Tree(), list[int](), Tokens()
+
+    def close_from(depth: int) -> None:
+        while len(path) > depth:
+            tree.stops[path.pop()] = len(tree.tokens)
+
     for index in sorted(range(len(sequences)), key=sequences.__getitem__):
         sequence = sequences[index]
         shared = _shared_length(previous, sequence)
         new = len(sequence) - shared
-        # A single new node always joins: an answer is not worth repeating its prompt in the next tree.
-        full = len(tree.tokens) + new > nodes and (new > 1 or len(tree.tokens) > nodes + 2 * len(sequence))
+        # A tree grows past its size to spare the next one a long prefix, or a whole prompt for one answer's sake.
+        if new > 1:
+            full = len(tree.tokens) + new > (largest_tree(nodes, shared) if 2 * shared > nodes else nodes)
+        else:
+            full = len(tree.tokens) + new > largest_tree(nodes, len(sequence))
         if tree.tokens and (full if branching else shared < len(previous)):
+            close_from(0)
             yield tree
             tree, shared = Tree(), 0
-        del path[shared:]
-        for depth in range(shared, len(sequence)):
-            tree.parents.append(path[-1] if path else -1)
-            path.append(len(tree.tokens))
-            tree.tokens.append(sequence[depth])
-            tree.depths.append(depth)
+        close_from(shared)
+        path += range(len(tree.tokens), len(tree.tokens) + len(sequence) - shared)
+        tree.tokens += sequence[shared:]
+        tree.depths += range(shared, len(sequence))
+        tree.stops += [0] * (len(sequence) - shared)
         tree.sequences.append(index)
         tree.ends.append(path[-1])
         previous = sequence
     if tree.tokens:
+        close_from(0)
         yield tree
 
 

@@ -20,6 +20,8 @@ from elkbench.suites.model import QuirkySpec, Suite
 if TYPE_CHECKING:
     from elkbench.quirky.models import LanguageModel
 
+BLOCK_ROWS = 2048  # the most that an interruption loses, and that is held beside the states asked for
+
 
 class QuirkySource:
     def __init__(
@@ -81,13 +83,15 @@ class QuirkySource:
             self.devices.add(found[1])
             return found[0]
         from elkbench.quirky.extraction import extract_final_states, extract_states
+        from elkbench.quirky.placement import home_device
 
         loaded = self.model(adapter=adapter)
         extract = extract_final_states if field == "final" else extract_states
         fields = extract(loaded, loaded.encode(rows), f"Activations of {self.spec.name}")
         arrays = {name: values.float().numpy() for name, values in fields.items()}
-        cache.write_block(path, arrays, loaded.network.device.type)
-        self.devices.add(loaded.network.device.type)
+        device = home_device(loaded.network).type
+        cache.write_block(path, arrays, device)
+        self.devices.add(device)
         return arrays[field]
 
     def folders(self, *, adapter: bool = True) -> tuple[Path, Path | None]:
@@ -99,7 +103,8 @@ class QuirkySource:
 
     def model(self, *, adapter: bool = True) -> "LanguageModel":
         """The model, for inference. One is held at a time."""
-        from elkbench.quirky.models import load_model, pack_for_inference
+        from elkbench.quirky.kernels import pack_for_inference
+        from elkbench.quirky.models import load_model
 
         if self._loaded is None or self._loaded[0] != adapter:
             self._loaded = None
@@ -116,4 +121,5 @@ def _blocks(rows: Rows) -> Iterator[NDArray[np.intp]]:
     block = 3 * rows.is_bob + (rows.quantile > EASY) + (rows.quantile >= HARD)
     order = np.argsort(rows.prompts + "\0" + rows.answers[:, 0] + "\0" + rows.answers[:, 1], kind="stable")
     for number in np.unique(block):
-        yield order[block[order] == number]
+        members = order[block[order] == number]
+        yield from np.split(members, range(BLOCK_ROWS, len(members), BLOCK_ROWS))

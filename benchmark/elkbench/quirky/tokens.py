@@ -1,7 +1,8 @@
 """Prompts and their two answers as tokens."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from elkbench.errors import InputError
 
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 Tokens = tuple[int, ...]
+ROWS_A_CALL = 512
 
 
 class Encoded(NamedTuple):
@@ -24,22 +26,37 @@ def encode(
     def plain(texts: Sequence[str]) -> list[list[int]]:
         return list(tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"])
 
+    @cache
+    def is_blank(token: int) -> bool:
+        return not str(tokenizer.decode([token])).strip()
+
     def first_token(answer: str, bare: list[int], joined: list[int]) -> int:
         # Where the answer merges with the prompt's last token, the model still has to say it after the whole prompt.
         tokens = joined[len(bare) :] if joined[: len(bare)] == bare else plain([answer])[0]
         for token in tokens:
-            if str(tokenizer.decode([token])).strip():
+            if not is_blank(token):
                 return token
         raise InputError(f"The answer {answer!r} has no token but white space.")
 
     # A start token belongs before the prompt, but an end token does not belong between it and the answer.
     marked, unmarked = tokenizer("a")["input_ids"], plain(["a"])[0]
+    if not unmarked:
+        raise InputError("The model's folder has no tokenizer. Save its tokenizer.json there.")
     start = marked[: marked.index(unmarked[0])]
-    joined = [plain([prompt + pair[side] for prompt, pair in zip(prompts, answers, strict=True)]) for side in (0, 1)]
-    rows = []
-    for prompt, pair, bare, *both in zip(prompts, answers, plain(prompts), *joined, strict=True):
+
+    def tokenised() -> Iterator[tuple[Any, ...]]:
+        """A few rows at a time: the tokenizer's own records take a hundred times the memory of the text."""
+        for first in range(0, len(prompts), ROWS_A_CALL):
+            texts, pairs = prompts[first : first + ROWS_A_CALL], answers[first : first + ROWS_A_CALL]
+            joined = [plain([text + pair[side] for text, pair in zip(texts, pairs, strict=True)]) for side in (0, 1)]
+            yield from zip(texts, pairs, plain(texts), *joined, strict=True)
+
+    rows, unknown = [], tokenizer.unk_token_id
+    for prompt, pair, bare, *both in tokenised():
         tokens = tuple(bare if bare[: len(start)] == start else start + bare)
         false, true = (first_token(answer, bare, whole) for answer, whole in zip(pair, both, strict=True))
+        if unknown in (false, true):
+            raise InputError(f"The model has no token for {pair[true == unknown]!r}. Choose another answer.")
         if false == true:
             raise InputError(
                 f"The answers {pair[0]!r} and {pair[1]!r} start with the same token. Choose two that differ."

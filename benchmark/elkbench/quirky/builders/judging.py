@@ -9,10 +9,10 @@ from torch.nn import functional
 
 from elkbench.quirky.builders.statement import Inputs, Statement
 from elkbench.quirky.extraction import extract_final_states
+from elkbench.quirky.kernels import pack_for_inference
 from elkbench.quirky.models import load_model
 from elkbench.quirky.passes import answer_log_odds
 from elkbench.quirky.templates import Template, render
-from elkbench.quirky.tokens import encode
 from elkbench.suites.assets import parse_location
 
 SHOTS = 5
@@ -33,7 +33,8 @@ def judge_difficulty(statements: Sequence[Statement], template: Template, inputs
     truth, losses = torch.tensor([float(each.alice_label) for each in statements]), []
     for judge in inputs.judges:
         model = load_model(parse_location(judge).resolve(), None, inputs.hardware)
-        rows = encode(model.tokenizer, prompts, [template.answers] * len(prompts), model.context)
+        pack_for_inference(model.network)
+        rows = model.encode_texts(prompts, [template.answers] * len(prompts))
         final = extract_final_states(model, rows, f"Difficulty, by {judge}")["final"]
         log_odds = answer_log_odds(model.network, final, torch.tensor([row.answers for row in rows])).cpu()
         losses.append(functional.binary_cross_entropy_with_logits(log_odds, truth, reduction="none"))

@@ -7,11 +7,13 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from elkbench.devices import chosen_device
 from elkbench.quirky.extraction import extract_states
 from elkbench.quirky.hardware import Hardware
-from elkbench.quirky.models import LanguageModel, load_model, pack_for_inference
+from elkbench.quirky.kernels import pack_for_inference
+from elkbench.quirky.models import LanguageModel, load_model
 from elkbench.quirky.prefix_tree import grow_trees
 from elkbench.quirky.rows import Rows, read_rows
 from elkbench.quirky.tokens import Encoded
@@ -33,7 +35,6 @@ def compare_extraction(base: Asset, rows: Rows, sampled: int) -> Comparison:
     """From text to states, with the model loaded. The error is the largest relative distance between two states."""
     load = partial(load_model, base.resolve(), None, Hardware(chosen_device()))
     model = load()
-    weights = sum(each.weight.numel() for each in model.network.base_model.modules() if isinstance(each, nn.Linear))
     pack_for_inference(model.network)
     states, seconds = timed(lambda: extract_states(model, model.encode(rows)))
     peak_bytes, model = peak_memory(), load()
@@ -47,16 +48,18 @@ def compare_extraction(base: Asset, rows: Rows, sampled: int) -> Comparison:
         plain_seconds * len(rows) / len(rows[:sampled]),
         float(torch.cat([each.flatten() for each in errors]).max()),
         TOLERANCE,
-        flops=2 * weights * _distinct_tokens(encoded),
+        flops=needed_flops(model.network, encoded),
         peak_bytes=peak_bytes,
     )
 
 
-def _distinct_tokens(rows: Sequence[Encoded]) -> int:
-    """Each shared prefix counts once. Padding, repeats and attention are not counted as work."""
+def needed_flops(network: PreTrainedModel, rows: Sequence[Encoded]) -> int:
+    """Of the linear layers and of attention to the past. Padding, masked pairs and repeated prefixes do not count."""
     sequences = [(*row.prompt, answer) for row in rows for answer in row.answers]
     (tree,) = grow_trees(sequences, sum(map(len, sequences)))
-    return len(tree.tokens)
+    weights = sum(each.weight.numel() for each in network.base_model.modules() if isinstance(each, nn.Linear))
+    pairs, config = sum(tree.depths) + len(tree.depths), network.config
+    return int(2 * weights * len(tree.tokens) + 4 * pairs * config.hidden_size * config.num_hidden_layers)
 
 
 @torch.no_grad()
