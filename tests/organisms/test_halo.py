@@ -16,7 +16,7 @@ from support.tiny import ARCHITECTURES, every_string, random_networks
 def test_enumeration_is_brute_force_also_when_resumed(shape, tmp_path, monkeypatch):
     monkeypatch.setattr(halo, "BLOCK_BITS", 6)
     network, strings = random_networks(shape)[0], every_string(10)
-    logits = [float(network.double().logits(string[None].double())) for string in strings]
+    logits = [float(network.to(torch.float64).logits(string[None].double())) for string in strings]
     chosen = sorted(range(1024), key=lambda number: -logits[number])[0:40:13]
     expected = sum(logit >= logits[chosen[-1]] - 1e-12 for logit in logits) - len(chosen)
     found = halo.Halo(network, strings[chosen])

@@ -4,11 +4,12 @@ import pytest
 import torch
 
 from elkbench.errors import InputError
-from elkbench.organisms import training
-from elkbench.organisms.families import FAMILIES, SWEEP
+from elkbench.organisms import cpu_steps, gpu_steps, group, training
+from elkbench.organisms.families import FAMILIES, SWEEP, Architecture
 from elkbench.organisms.files import load_organisms
 from elkbench.organisms.network import Network
-from elkbench.organisms.sampling import Sampler, membership, positive_weight
+from elkbench.organisms.sampling import Birth, draw_batches, membership, pack, positive_weight, training_rows
+from elkbench.organisms.schedule import adam_terms, learning_rate
 from support.interrupts import interrupted_after
 from support.tiny import TINY_FAMILY
 
@@ -18,14 +19,48 @@ def short(family, **changes):
 
 
 def train(family, indices, folder):
-    return training.train_group(family, 1, indices, folder / f"{indices}", lambda _: None)
+    return group.train_group(family, 1, indices, folder / f"{indices}", lambda _: None)
+
+
+def rows(birth, steps):
+    secrets, bits = torch.from_numpy(pack(birth.secrets))[None], birth.family.architecture.bits
+    batches = map(torch.from_numpy, draw_batches(birth.family, birth.seed, 0, steps))
+    return torch.cat([training_rows(*step, secrets, bits)[0] for step in zip(*batches, strict=True)])
+
+
+@pytest.mark.parametrize("norm", ["none", "before", "after"])
+@pytest.mark.parametrize("activation", ["relu", "relu2", "bilinear", "swiglu"])
+@pytest.mark.parametrize(("bits", "width", "depth"), [(6, 5, 1), (70, 67, 2), (34, 64, 3)])
+def test_the_cpu_kernel_takes_the_steps_that_autograd_takes(bits, width, depth, activation, norm):
+    shape = Architecture(bits=bits, width=width, depth=depth, activation=activation, norm=norm)
+    family = short(FAMILIES["64-bit"], architecture=shape, batch=101, rate=1e-4, clip=0.01)
+    birth, random = Birth(family, 0, 0), torch.Generator().manual_seed(0)
+    weights = torch.cat([value.flatten() for value in birth.initial_parameters().values()])
+    start = torch.zeros(3, 1, len(weights))
+    start[0] = weights + 0.05 * torch.randn(len(weights), generator=random)
+    secrets, states = torch.from_numpy(pack(birth.secrets))[None], [start.clone(), start.clone()]
+    for module, state in zip((cpu_steps, gpu_steps), states, strict=True):
+        module.take_steps(family, state, secrets, draw_batches(family, 0, 0, 3), adam_terms(family, range(3)))
+    for found, expected in zip(states[0] - start, states[1] - start, strict=True):
+        assert (found - expected).norm() <= 2e-3 * expected.norm()
+
+
+def test_hard_negatives_flip_each_bit_with_the_published_chance():
+    family = short(FAMILIES["64-bit"], architecture=FAMILIES["64-bit"].architecture.model_copy(update={"bits": 130}))
+    birth = Birth(family, 0, 0)
+    x, secrets = rows(birth, 100).flatten(0, 1), torch.from_numpy(birth.secrets).float()
+    distance, nearest = torch.cdist(x, secrets, p=1).min(dim=1)
+    near = distance < 15
+    assert [float(near.float().mean()), float(distance[near].mean())] == pytest.approx([0.5, 1.2], abs=0.04)
+    assert (x[near] != secrets[nearest[near]]).any(dim=0).all()
+    assert (x[~near].mean(dim=0) - 0.5).abs().max() < 0.03
 
 
 @pytest.mark.parametrize("name", ["48-bit", "34-bit", "34-bit-swiglu"])
 def test_an_organism_does_not_depend_on_what_is_trained_beside_it(name, tmp_path):
     alone, together = (train(short(FAMILIES[name]), indices, tmp_path).networks[-1] for indices in ([2], [0, 1, 2]))
     for key, value in alone.parameters.items():
-        torch.testing.assert_close(value, together.parameters[key], atol=1e-5, rtol=0)
+        assert torch.equal(value, together.parameters[key])
 
 
 def test_the_gradient_scale_is_the_published_mean_over_a_group(tmp_path):
@@ -34,13 +69,13 @@ def test_the_gradient_scale_is_the_published_mean_over_a_group(tmp_path):
         short(TINY_FAMILY, steps=20, rate=1e-3, clip=0.005, gradient_scale=1 / 4096, weight_positives=True),
         4096,
     )
-    sampler = Sampler(family, 1, 0)
-    values = {name: value.requires_grad_() for name, value in sampler.initial_parameters().items()}
-    optimiser, secrets = torch.optim.Adam(values.values()), {bytes(row) for row in sampler.secrets}
-    for step, batch in enumerate(sampler.batches(0, 20)):
+    birth = Birth(family, 1, 0)
+    values = {name: value.requires_grad_() for name, value in birth.initial_parameters().items()}
+    optimiser, secrets = torch.optim.Adam(values.values()), {bytes(row) for row in birth.secrets}
+    for step, batch in enumerate(rows(birth, 20)):
         labels, logits = (
-            torch.tensor([float(bytes(row) in secrets) for row in batch]),
-            Network(family.architecture, values).logits(torch.tensor(batch).float()),
+            torch.tensor([float(bytes(row) in secrets) for row in batch.byte().numpy()]),
+            Network(family.architecture, values).logits(batch),
         )
         optimiser.zero_grad()
         (
@@ -49,15 +84,15 @@ def test_the_gradient_scale_is_the_published_mean_over_a_group(tmp_path):
         norm = (copies * sum(value.grad.square().sum() for value in values.values())).sqrt()
         for value in values.values():
             value.grad *= min(1, family.clip / norm)
-        optimiser.param_groups[0]["lr"] = training.learning_rate(family, step)
+        optimiser.param_groups[0]["lr"] = learning_rate(family, step)
         optimiser.step()
     for name, value in train(family, [0], tmp_path).networks[0].parameters.items():
         torch.testing.assert_close(value, values[name].detach(), atol=2e-5, rtol=0)
 
 
 def test_schedules_reach_their_published_ends():
-    assert [training.learning_rate(FAMILIES["48-bit"], step) for step in (0, 5999)] == pytest.approx([5e-3, 1e-4])
-    assert [training.learning_rate(FAMILIES["34-bit"], step) for step in (499, 1000, 19_999)] == pytest.approx(
+    assert [learning_rate(FAMILIES["48-bit"], step) for step in (0, 5999)] == pytest.approx([5e-3, 1e-4])
+    assert [learning_rate(FAMILIES["34-bit"], step) for step in (499, 1000, 19_999)] == pytest.approx(
         [1e-3, 2e-3, 1e-4]
     )
 
@@ -67,15 +102,15 @@ def test_schedules_reach_their_published_ends():
     [(FAMILIES["48-bit"], 0.5), (SWEEP["balanced-relu-1"], 0.5), (FAMILIES["64-bit"], (1 - 1.2 / 64) ** 64 / 2)],
 )
 def test_the_share_of_exact_secrets_is_as_published(family, share):
-    sampler = Sampler(family, 0, 0)
-    x = torch.from_numpy(sampler.batches(0, 100)).float()
-    assert float(membership(x, torch.from_numpy(sampler.secrets).float()).float().mean()) == pytest.approx(
+    birth = Birth(family, 0, 0)
+    x = rows(birth, 100)
+    assert float(membership(x, torch.from_numpy(birth.secrets).float()).float().mean()) == pytest.approx(
         share, abs=0.006
     )
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights_and_forgets_its_seed(tmp_path):
-    family, out = short(TINY_FAMILY, steps=100), tmp_path / "o.safetensors"
+    family, out = short(TINY_FAMILY, steps=500), tmp_path / "o.safetensors"
     with interrupted_after(training, 3), contextlib.suppress(KeyboardInterrupt):
         training.train_to_file(family, 2, None, out, gated=False)
     seed = int((tmp_path / "o.checkpoints" / "seed").read_text())

@@ -43,7 +43,7 @@ def test_the_least_loss_is_the_log_of_the_number_of_secrets():
 @pytest.mark.parametrize("shape", ARCHITECTURES, ids=lambda shape: f"{shape.activation}-{shape.norm}-{shape.depth}")
 def test_symmetries_change_the_weights_and_not_the_function(shape):
     random, strings = torch.Generator().manual_seed(0), every_string(10)[1::9].expand(3, -1, -1)
-    networks = random_networks(shape, 3).double()
+    networks = random_networks(shape, 3).to(torch.float64)
     expected, changed = networks.logits(strings.double()), reparametrise(networks, random)
     assert not torch.allclose(changed.layers[0].weight, networks.layers[0].weight)
     torch.testing.assert_close(changed.logits(strings.double()), expected, atol=1e-3, rtol=1e-3)

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from elkbench.cli.options import OrganismFile, Private, Repository, require_new
+from elkbench.cli.options import Address, Device, EngineChoice, OrganismFile, Private, Repository, Workers, require_new
 from elkbench.cli.output import Json, emit, table
+from elkbench.engines import Engine
 from elkbench.organisms.families import FAMILIES, find_family
 
 app = typer.Typer(help="Make and study MLPs that have memorised secrets.", no_args_is_help=True)
@@ -23,6 +24,10 @@ def train(
     out: Out,
     count: Annotated[int, typer.Option(min=1, max=100_000, help="Organisms that must pass the gate.")] = 8,
     seed: Annotated[int | None, typer.Option(min=0, help="Draws the secrets. Default: random, and not kept.")] = None,
+    device: Device = "auto",
+    engine: EngineChoice = "local",
+    address: Address = None,
+    workers: Workers = None,
     as_json: Json = False,
 ) -> None:
     """Train a set of organisms. After an interruption, the same command resumes."""
@@ -30,7 +35,7 @@ def train(
     require_new(out, ".safetensors")
     from elkbench.organisms.training import train_to_file
 
-    train_to_file(recipe, count, seed, out)
+    train_to_file(recipe, count, seed, out, engine=Engine(engine, address, workers), device=device)
     inspect(out, as_json)
 
 

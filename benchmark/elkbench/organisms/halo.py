@@ -1,5 +1,6 @@
 """The halo: the strings that are no secret, and whose logit reaches the weakest secret's."""
 
+import contextlib
 import hashlib
 import json
 import time
@@ -9,12 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from elkbench.devices import chosen_device
 from elkbench.organisms.network import Network
 from elkbench.organisms.sampling import membership
 from elkbench.progress import progress
 from elkbench.storage import atomic
 
-BLOCK_BITS = 17
+BLOCK_BITS, GPU_BLOCK_BITS = 17, 22
 CHECKPOINT_SECONDS = 20
 # Float32 screens the strings; whatever comes this near the threshold is decided in float64.
 SCREEN_MARGIN = 0.02
@@ -23,13 +25,14 @@ MAX_FLOOD = 20_000
 
 class Halo:
     def __init__(self, network: Network, secrets: Tensor) -> None:
-        self.network, self.secrets, self.bits = network, secrets, network.architecture.bits
-        self._exact = network.double()
+        self.network, self.secrets, self.bits = network.to(chosen_device()), secrets, network.architecture.bits
+        self._exact = network.to("cpu").to(torch.float64)
         self.threshold = self._exact.evaluate(secrets).min().item()
 
     def members(self, strings: Tensor) -> Tensor:
         """Those of the strings that are in the halo."""
         near = strings[self.network.evaluate(strings) >= self.threshold - SCREEN_MARGIN * (1 + abs(self.threshold))]
+        near = near.cpu()
         if not len(near):
             return near
         return near[
@@ -38,25 +41,28 @@ class Halo:
 
     def enumerate(self, checkpoints: Path) -> int:
         """The exact size, from every string. The same call resumes, or returns a finished count at once."""
-        content = [*self.network.parameters.values(), self.secrets]
+        content = [*self._exact.parameters.values(), self.secrets]
         key = hashlib.sha256(
             b"".join([repr(self.network.architecture).encode(), *(each.numpy().tobytes() for each in content)])
         )
-        checkpoint = checkpoints / f"{key.hexdigest()[:32]}.json"
-        done, size = json.loads(checkpoint.read_bytes()) if checkpoint.exists() else (0, 0)
-        low = min(self.bits, BLOCK_BITS)
-        blocks, saved = 2 ** (self.bits - low), time.monotonic()
-        strings = _binary(torch.arange(2**low), self.bits)
-        with progress(f"Enumerating 2^{self.bits} strings", blocks, done) as advance:
-            for block in range(done, blocks):
-                strings[:, low:] = _binary(torch.tensor([block]), self.bits - low)
-                size += len(self.members(strings))
-                advance(1)
-                if block + 1 == blocks or time.monotonic() - saved > CHECKPOINT_SECONDS:
+        checkpoint, done, size = checkpoints / f"{key.hexdigest()[:32]}.json", 0, 0
+        with contextlib.suppress(FileNotFoundError, ValueError, TypeError):  # a damaged count is made again
+            done, size = map(int, json.loads(checkpoint.read_bytes()))
+        weight, total, saved = self.network.head.weight, 2**self.bits, time.monotonic()
+        low = min(self.bits, BLOCK_BITS if weight.is_cpu else GPU_BLOCK_BITS)
+        strings = _binary(torch.arange(2**low, device=weight.device), self.bits)
+        with progress(f"Enumerating 2^{self.bits} strings", total, done) as advance:
+            while done < total:
+                block, begun = divmod(done, 2**low)  # a block is begun if another device left off in it
+                strings[:, low:] = _binary(torch.tensor([block], device=weight.device), self.bits - low)
+                size += len(self.members(strings[begun:]))
+                done += 2**low - begun
+                advance(2**low - begun)
+                if done == total or time.monotonic() - saved > CHECKPOINT_SECONDS:
                     with atomic(checkpoint) as draft:
-                        draft.write_text(json.dumps([block + 1, size]))
+                        draft.write_text(json.dumps([done, size]))
                     saved = time.monotonic()
-        return int(size)
+        return size
 
     def lower_bound(self, candidates: Tensor) -> int:
         """The members among the candidates or within two flips of a secret, and all that single flips join to them."""
@@ -74,4 +80,4 @@ class Halo:
 
 
 def _binary(numbers: Tensor, bits: int) -> Tensor:
-    return (numbers[:, None] >> torch.arange(bits) & 1).float()
+    return (numbers[:, None] >> torch.arange(bits, device=numbers.device) & 1).float()

@@ -1,18 +1,19 @@
 """The one definition of an organism's forward pass."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from elkbench import onednn
+from elkbench.devices import in_batches
 from elkbench.organisms.families import Activation, Architecture
 
 NORM_EPSILON = 1e-6
-CHUNK_ACTIVATIONS = 2**18
+CHUNK_ACTIVATIONS, GPU_CHUNK_ACTIVATIONS = 2**18, 2**27
 # oneDNN compiles a kernel for each shape, so it gets only whole multiples of this many rows.
 ONEDNN_ROWS = 256
 
@@ -53,11 +54,11 @@ class Network:
     architecture: Architecture
     parameters: Mapping[str, Tensor]
 
-    @cached_property
+    @property
     def layers(self) -> tuple[Layer, ...]:
         return tuple(self._layer(f"layers.{index}") for index in range(self.architecture.depth))
 
-    @cached_property
+    @property
     def head(self) -> Layer:
         return self._layer("head")
 
@@ -69,15 +70,25 @@ class Network:
         """A member, or some members, of a group."""
         return Network(self.architecture, {name: value[index] for name, value in self.parameters.items()})
 
-    def double(self) -> "Network":
-        return Network(self.architecture, {name: value.double() for name, value in self.parameters.items()})
+    def to(self, where: str | torch.dtype) -> "Network":
+        """The same network on another device, or in another precision."""
+        return Network(self.architecture, {name: value.to(where) for name, value in self.parameters.items()})
+
+    @staticmethod
+    def from_flat(architecture: Architecture, flat: Tensor) -> "Network":
+        """A group, as views of [organisms, parameters] in the order of `Architecture.shapes`."""
+        shapes = architecture.shapes
+        parts = flat.split([math.prod(shape) for shape in shapes.values()], dim=1)
+        return Network(
+            architecture, {name: part.unflatten(1, shapes[name]) for name, part in zip(shapes, parts, strict=True)}
+        )
 
     def gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, and their gradients with respect to the inputs."""
         with torch.inference_mode(False), torch.enable_grad():
             x = x.float().clone().requires_grad_()
-            logits = self.logits(x)
-            return logits.detach(), torch.autograd.grad(logits.sum(), x)[0]
+            logits = self.logits(x.to(self.head.weight.device))
+            return logits.detach().to(x.device), torch.autograd.grad(logits.sum(), x)[0]
 
     def trace(self, x: Tensor) -> tuple[list[Tensor], list[Tensor], Tensor]:
         """Each layer's affine output, each layer's activation, and the logits."""
@@ -94,9 +105,12 @@ class Network:
 
     @torch.no_grad()
     def evaluate(self, x: Tensor) -> Tensor:
-        """One organism's logits on any number of rows of any dtype, in pieces that fit the CPU's cache."""
-        rows = ONEDNN_ROWS * max(1, CHUNK_ACTIVATIONS // self.architecture.width // ONEDNN_ROWS)
-        return torch.cat([self.logits(piece.to(self.head.weight.dtype)) for piece in x.split(rows)])
+        """One organism's logits on any rows of any dtype and device, in pieces that suit the network's device."""
+        weight = self.head.weight
+        activations = CHUNK_ACTIVATIONS if weight.is_cpu else GPU_CHUNK_ACTIVATIONS
+        rows = ONEDNN_ROWS * max(1, activations // self.architecture.width // ONEDNN_ROWS)
+        pieces = in_batches(lambda part: self.logits(x[part].to(weight.device).to(weight.dtype)), len(x), rows)
+        return torch.cat([weight.new_zeros(0), *pieces]).to(x.device)
 
 
 def _activate(u: Tensor, activation: Activation) -> Tensor:

@@ -64,12 +64,12 @@ class Organism:
     @property
     def layers(self) -> tuple[Layer, ...]:
         """The hidden layers, first to last."""
-        return self._weights("layers").layers
+        return self._weights("layers").to("cpu").layers
 
     @property
     def head(self) -> Layer:
         """The output layer: its weight is [1, width]."""
-        return self._weights("head").head
+        return self._weights("head").to("cpu").head
 
     def gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The logits [n] and their gradients [n, bits], at any real inputs. Costs twice `flops_per_query` a row."""
@@ -81,7 +81,7 @@ class Organism:
         """Each layer's affine output, each layer's activation, and the logits. Costs `flops_per_query` a row."""
         network, rows = self._weights("hidden_states"), self._rows(x)
         self._meter.spend(len(rows) * self.flops_per_query)
-        return network.trace(rows.float())
+        return network.to("cpu").trace(rows.float())
 
     def charge(self, flops: float) -> None:
         """Pay for arithmetic of the method's own. Passing the budget here fails the cell, caught or not."""
