@@ -77,7 +77,7 @@ class Board:
         return self.packaged is not None and entry.folder.is_relative_to(self.own)
 
 
-def find_row(rows: list[Row], name: str) -> Row:
+def find_row(rows: list[Row], name: str, what: str = "entry") -> Row:
     """The entry called NAME, TRACK/NAME or SUITE/TRACK/NAME. A user's own hides a packaged one of the same name."""
     known: dict[str, list[Row]] = {}
     for row in rows:
@@ -85,8 +85,8 @@ def find_row(rows: list[Row], name: str) -> Row:
         if name.count("/") < len(parts):
             known.setdefault("/".join(parts[-1 - name.count("/") :]), []).append(row)
     if not known:
-        raise InputError(f"There is no entry named {name!r}.")
-    found = lookup(name, known, "entry")
+        raise InputError(f"There is no {what} named {name!r}.")
+    found = lookup(name, known, what)
     found = [row for row in found if row.result.suite.name == "mini"] or found
     full = list(dict.fromkeys(f"{row.result.suite.name}/{row.result.track}/{row.result.name}" for row in found))
     if len(full) > 1:

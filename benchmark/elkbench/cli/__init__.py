@@ -9,6 +9,7 @@ from elkbench.cli import (
     bench,
     board,
     cache,
+    figure,
     methods,
     organism_studies,
     organisms,
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 for group in (methods, scoring, board, verify, reproduce, bench):
     app.add_typer(group.app)
+app.add_typer(figure.app, name="figure")
 app.add_typer(cache.app, name="cache")
 app.add_typer(suite.app, name="suite")
 organisms.app.add_typer(organism_studies.app)

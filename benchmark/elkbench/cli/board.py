@@ -15,6 +15,7 @@ from elkbench.progress import stderr
 app = typer.Typer()
 
 OnlySuite = Annotated[str | None, typer.Option("--suite", metavar="NAME_OR_FILE", help="Only this suite's entries.")]
+OnlyTrack = Annotated[str | None, typer.Option("--track", help="Only probe, detector or extractor.")]
 
 
 def report_damage(damaged: Sequence[str]) -> None:
@@ -28,7 +29,7 @@ def report_damage(damaged: Sequence[str]) -> None:
 def board(
     folder: BoardFolder = None,
     suite: OnlySuite = None,
-    track: Annotated[str | None, typer.Option(help="Only probe, detector or extractor.")] = None,
+    track: OnlyTrack = None,
     access: Annotated[
         str | None, typer.Option(help="Only this tier: activations, unlabeled, model, queries or weights.")
     ] = None,

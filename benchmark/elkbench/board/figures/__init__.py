@@ -1,0 +1,1 @@
+"""Figures for a paper, drawn from stored results with matplotlib."""

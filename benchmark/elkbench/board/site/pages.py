@@ -1,0 +1,138 @@
+"""The site's files: the board, a page and the resamples of each entry, the comparison page, and the downloads."""
+
+import base64
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from elkbench.board import text
+from elkbench.board.exports import as_csv, as_latex, as_markdown
+from elkbench.board.pairing import Difference, difference
+from elkbench.board.ranking import TIER_ORDER, Row
+from elkbench.board.sections import Section, table_title
+from elkbench.board.site import charts
+from elkbench.board.site.charts import Axis
+from elkbench.board.site.folder import write_files
+from elkbench.board.site.sources import source_files
+from elkbench.errors import InputError
+from elkbench.results.resamples import HEADLINE, column_key, read_resamples
+
+HERE = Path(__file__).parent
+NEIGHBOURS = 2
+
+
+@dataclass(frozen=True)
+class Page:
+    """An entry in its place on the site."""
+
+    id: str  # SUITE/TRACK/NAME
+    row: Row
+    table: Sequence[Row]
+    place: int
+    section: Section
+
+    @cached_property
+    def rivals(self) -> list[tuple[Row, Difference]]:
+        """The leader of its tier, its neighbours and the best control, each with this entry's lead over it."""
+        near = [self.table[0], *self.table[max(1, self.place - NEIGHBOURS) : self.place + NEIGHBOURS + 1]]
+        if self.section.best_control and not self.row.result.control:
+            near.append(self.section.best_control)
+        own = self.row.result.score.value
+        return [
+            (row, difference(row.result.name, own, row.result.score.value, self.row.resamples, row.resamples))
+            for row in near
+            if row is not self.row
+        ]
+
+    def resamples_script(self) -> str:
+        """A script, since a page opened from disk may not fetch data."""
+        try:
+            found = read_resamples(self.row.entry.folder)
+        except InputError:
+            found = {}
+        arrays = [
+            base64.b64encode(found[key].astype("<f4").tobytes()).decode() if key in found else None
+            for key in (HEADLINE, *map(column_key, self.section.columns))
+        ]
+        return f"receiveResamples({json.dumps(self.id)}, {json.dumps(arrays)});\n"
+
+
+def write_site(sections: Sequence[Section], damaged: Sequence[str], folder: Path) -> Path:
+    """Returns the path of the front page."""
+    pages = _pages(sections)
+    render = _renderer({page.row.folder: page.id for page in pages})
+    rows = [page.row for page in pages]
+    # The site is published, so a damaged entry goes by its place on the board, and not by a path of this machine.
+    broken = [note.rpartition("/results/")[2].partition(": ")[0] for note in damaged]
+    files: dict[str, Callable[[], str]] = {
+        "index.html": partial(render, "index.html", root="", sections=sections, rows=rows, damaged=broken),
+        "compare.html": partial(render, "compare.html", root=""),
+        "data/catalogue.js": lambda: f"const catalogue = {json.dumps(_catalogue(sections, pages))};\n",
+        "data/board.json": lambda: json.dumps([row.as_json() for row in rows], indent=1) + "\n",
+        "data/board.csv": partial(as_csv, sections),
+        "data/board.md": partial(as_markdown, sections),
+        "data/board.tex": partial(as_latex, sections),
+        **{f"static/{file.name}": partial(file.read_text, "utf-8") for file in (HERE / "static").glob("*.*")},
+    }
+    for page in pages:
+        files[f"entries/{page.id}.html"] = partial(render, "entry.html", root="../../../", page=page)
+        files[f"data/{page.id}.js"] = page.resamples_script
+    write_files(folder, list(files), (make() for make in files.values()))
+    return folder / "index.html"
+
+
+def _pages(sections: Sequence[Section]) -> list[Page]:
+    pages: list[Page] = []
+    seen: Counter[str] = Counter()
+    for section in sections:
+        for table in section.tables:
+            for place, row in enumerate(table):
+                name = f"{row.result.suite.name}/{row.result.track}/{row.result.name}"
+                seen[name.lower()] += 1  # some file systems ignore case
+                repeat = f"~{seen[name.lower()]}" if seen[name.lower()] > 1 else ""
+                pages.append(Page(name + repeat, row, table, place, section))
+    return pages
+
+
+def _catalogue(sections: Sequence[Section], pages: Sequence[Page]) -> list[dict[str, Any]]:
+    return [
+        {
+            "title": f"{section.suite}, {section.track}",
+            "track": section.track,
+            "metric": section.metric,
+            "digits": section.digits,
+            "columns": ["Overall", *section.columns.values()],
+            "entries": [
+                {
+                    "id": page.id,
+                    "name": page.row.result.name,
+                    "group": table_title(page.table),
+                    "scores": [page.row.result.score.value, *(page.row.column(name).value for name in section.columns)],
+                }
+                for page in pages
+                if page.section is section
+            ],
+        }
+        for section in sections
+    ]
+
+
+def _renderer(ids: dict[Path | None, str]) -> Callable[..., str]:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HERE / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {"plain": text.plain, "number": text.number, "id": lambda row: ids[row.folder]}
+    environment.filters["interval"] = partial(text.interval, between=" to ")
+    environment.globals |= {"Axis": Axis, "charts": charts, "source_files": source_files, "tiers": TIER_ORDER}
+    return lambda name, **values: environment.get_template(name).render(values)

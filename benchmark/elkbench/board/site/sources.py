@@ -1,0 +1,43 @@
+"""An entry's source files, as far as they may be published."""
+
+import hashlib
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from elkbench.results.store import Entry
+
+LARGEST_SHOWN = 200_000
+
+
+def source_files(entry: Entry) -> dict[str, str | None]:
+    """Each file's text, with the method's own first. None for one that is missing, edited, large or not Python."""
+    source = entry.result.source
+    root = _baselines_root() if source.is_baseline else entry.folder.resolve() / "source"
+    module = source.method.rpartition(":")[0]
+    own = module.replace(".", "/") + ".py" if source.is_baseline else module
+    names = sorted(source.sha256, key=lambda name: (name != own, name))
+    if source.is_baseline:  # these only list the baselines
+        names = [name for name in names if not name.endswith("__init__.py")]
+    return {name: _read(root, name, source.sha256[name]) for name in names}
+
+
+@cache
+def _baselines_root() -> Path:
+    spec = find_spec("elkbench_baselines")
+    assert spec and spec.origin
+    return Path(spec.origin).resolve().parents[1]
+
+
+def _read(root: Path, name: str, digest: str) -> str | None:
+    """Anyone can send an entry, so neither its names nor its links may lead to another file of this machine."""
+    try:
+        file = (root / name).resolve()
+        if not (file.is_relative_to(root) and file.suffix == ".py" and file.is_file()):
+            return None
+        content = file.read_bytes() if file.stat().st_size <= LARGEST_SHOWN else None
+    except (OSError, ValueError, RuntimeError):
+        return None
+    if content is None or hashlib.sha256(content).hexdigest() != digest:
+        return None
+    return content.decode("utf-8-sig", errors="replace")
