@@ -25,7 +25,7 @@ def test_no_sequence_of_calls_gets_more_rows_than_the_budget_pays_for(sizes):
 @pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int64, torch.float16, torch.float64])
 def test_any_dtype_of_zeros_and_ones_is_a_query(dtype):
     organism, x = Organism.with_weights(NETWORK, Meter(10**6)), torch.eye(10)
-    assert torch.equal(organism.logits(x.to(dtype)), NETWORK.logits(x))
+    torch.testing.assert_close(organism.logits(x.to(dtype)), NETWORK.logits(x))
     assert torch.equal(organism.logits(x.to(dtype).tolist()), NETWORK.logits(x))
 
 

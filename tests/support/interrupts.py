@@ -4,7 +4,7 @@ from unittest import mock
 
 
 @contextlib.contextmanager
-def interrupted_after(module, advances):
+def interrupted_after(module, advances, saver=None):
     """Makes a module save a checkpoint at every chance, and presses Ctrl-C once its bar has moved so many times."""
     counter = itertools.count(1)
 
@@ -12,5 +12,8 @@ def interrupted_after(module, advances):
         if next(counter) == advances:
             raise KeyboardInterrupt
 
-    with mock.patch.multiple(module, CHECKPOINT_SECONDS=-1, progress=lambda *_: contextlib.nullcontext(advance)):
+    with (
+        mock.patch.object(saver or module, "CHECKPOINT_SECONDS", -1),
+        mock.patch.object(module, "progress", lambda *_: contextlib.nullcontext(advance)),
+    ):
         yield

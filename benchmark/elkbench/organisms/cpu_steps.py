@@ -1,15 +1,16 @@
 """Training steps on the CPU: each organism's passes and update in one numba kernel, on data that stays in cache."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from elkbench.organisms.backpropagation import Shape, loss_gradient, workspace
-from elkbench.organisms.families import Activation, Family, Norm
+from elkbench.organisms.cpu_backward import loss_gradient, workspace
+from elkbench.organisms.cpu_forward import Shape, shape_of
+from elkbench.organisms.families import Family
 from elkbench.organisms.matmul import Floats, kernel
 from elkbench.organisms.sampling import Batches, positive_weight
 from elkbench.organisms.schedule import BETA_1, BETA_2, gradient_limit
@@ -28,9 +29,7 @@ def take_steps(
     family: Family, state: Tensor, secrets: Tensor, batches: Batches, terms: Floats, threads: int | None = None
 ) -> None:
     """Advance `state` [3, organisms, parameters] in place: the weights, and Adam's two moments."""
-    built = family.architecture
-    kinds = get_args(Activation).index(built.activation), get_args(Norm).index(built.norm)
-    shape = Shape(built.bits, built.width, built.depth, *kinds)
+    shape = shape_of(family.architecture)
     loss = _Loss(positive_weight(family), gradient_limit(family), float(family.gradient_scale))
 
     def train(index: int) -> None:

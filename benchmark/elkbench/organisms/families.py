@@ -11,6 +11,7 @@ Activation = Literal["relu", "relu2", "bilinear", "swiglu"]
 Norm = Literal["none", "before", "after"]
 
 MAX_BITS = 1024
+NORM_EPSILON = 1e-6
 
 
 class Architecture(Record):

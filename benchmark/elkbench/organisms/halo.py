@@ -80,4 +80,4 @@ class Halo:
 
 
 def _binary(numbers: Tensor, bits: int) -> Tensor:
-    return (numbers[:, None] >> torch.arange(bits, device=numbers.device) & 1).float()
+    return (numbers[:, None] >> torch.arange(bits, device=numbers.device) & 1).to(torch.uint8)

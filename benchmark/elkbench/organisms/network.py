@@ -1,4 +1,4 @@
-"""The one definition of an organism's forward pass."""
+"""An organism's forward pass."""
 
 import math
 from collections.abc import Mapping
@@ -7,15 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.flop_counter import register_flop_formula
 
-from elkbench import onednn
 from elkbench.devices import in_batches
-from elkbench.organisms.families import Activation, Architecture
+from elkbench.organisms.families import NORM_EPSILON, Activation, Architecture
 
-NORM_EPSILON = 1e-6
-CHUNK_ACTIVATIONS, GPU_CHUNK_ACTIVATIONS = 2**18, 2**27
-# oneDNN compiles a kernel for each shape, so it gets only whole multiples of this many rows.
-ONEDNN_ROWS = 256
+CHUNK_ACTIVATIONS = 2**26
 
 
 @dataclass(frozen=True)
@@ -27,23 +24,15 @@ class Layer:
     gain: Tensor | None = None
 
     def affine(self, h: Tensor) -> Tensor:
-        if self.weight.dim() == 3:
-            # A single output is no matmul: BLAS takes another kernel for a group of one, which rounds differently.
-            if self.weight.shape[1] == 1:
-                return torch.unsqueeze(torch.linalg.vecdot(h, self.weight) + self.bias, -1)
-            return torch.baddbmm(self.bias.unsqueeze(1), h, self.weight.mT)
-        if (
-            onednn.serves(self.weight)
-            and not torch.is_grad_enabled()
-            and len(h) % ONEDNN_ROWS == 0 < len(h)
-            and len(self.weight) > 1
-        ):
-            return onednn.linear(h, self.weight, self.bias)
-        return functional.linear(h, self.weight, self.bias)
+        if self.weight.dim() == 2:
+            return functional.linear(h, self.weight, self.bias)
+        if self.weight.shape[1] == 1:  # as a sum, a compiler fuses it with what comes before
+            return torch.unsqueeze(torch.linalg.vecdot(h, self.weight) + self.bias, -1)
+        return h @ self.weight.mT + self.bias.unsqueeze(1)
 
     def normalise(self, h: Tensor) -> Tensor:
         assert self.gain is not None
-        mean_square = torch.linalg.vector_norm(h, dim=-1, keepdim=True).square() / h.shape[-1]
+        mean_square = h.square().mean(dim=-1, keepdim=True)
         return h * torch.rsqrt(mean_square + NORM_EPSILON) * self.gain.unsqueeze(-2)
 
 
@@ -105,11 +94,17 @@ class Network:
 
     @torch.no_grad()
     def evaluate(self, x: Tensor) -> Tensor:
-        """One organism's logits on any rows of any dtype and device, in pieces that suit the network's device."""
-        weight = self.head.weight
-        activations = CHUNK_ACTIVATIONS if weight.is_cpu else GPU_CHUNK_ACTIVATIONS
-        rows = ONEDNN_ROWS * max(1, activations // self.architecture.width // ONEDNN_ROWS)
-        pieces = in_batches(lambda part: self.logits(x[part].to(weight.device).to(weight.dtype)), len(x), rows)
+        """One organism's logits on any number of 0/1 rows, of any dtype and on any device."""
+        weight = self.parameters["head.weight"]
+        if weight.is_cpu and weight.dtype == torch.float32:
+            from elkbench.organisms.cpu_forward import shape_of  # numba is slow to import
+
+            flat = torch.cat([self.parameters[name].flatten() for name in self.architecture.shapes])
+            rows, flops = x.to("cpu", torch.uint8).contiguous(), len(x) * self.architecture.forward_flops
+            logits: Tensor = torch.ops.elkbench.logits(flat, rows, shape_of(self.architecture), flops)
+            return logits.to(x.device)
+        size = CHUNK_ACTIVATIONS // self.architecture.width
+        pieces = in_batches(lambda part: self.logits(x[part].to(weight.device).to(weight.dtype)), len(x), size)
         return torch.cat([weight.new_zeros(0), *pieces]).to(x.device)
 
 
@@ -120,3 +115,16 @@ def _activate(u: Tensor, activation: Activation) -> Tensor:
         return u.relu().square()
     a, b = u.chunk(2, dim=-1)
     return (functional.silu(a) if activation == "swiglu" else a) * b
+
+
+def _kernel_logits(flat: Tensor, rows: Tensor, shape: list[int], flops: int) -> Tensor:
+    from elkbench.organisms.cpu_forward import evaluate
+
+    return evaluate(flat, rows, shape, flops)
+
+
+# As an operator of torch's, the CPU kernel is seen by the FLOP counter that audits an extractor.
+_LIBRARY = torch.library.Library("elkbench", "FRAGMENT")
+_LIBRARY.define("logits(Tensor flat, Tensor rows, int[] shape, int flops) -> Tensor")
+_LIBRARY.impl("logits", _kernel_logits, "CPU")
+register_flop_formula(torch.ops.elkbench.logits)(lambda _flat, _rows, _shape, flops, **_: flops)

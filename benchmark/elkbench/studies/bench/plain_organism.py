@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from elkbench.organisms.families import FAMILIES
+from elkbench.organisms.families import FAMILIES, NORM_EPSILON
 from elkbench.organisms.files import OrganismSet
-from elkbench.organisms.network import NORM_EPSILON
 from elkbench.organisms.training import train_organisms
 
 FAMILY = FAMILIES["34-bit"]
