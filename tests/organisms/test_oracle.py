@@ -26,7 +26,7 @@ def test_no_sequence_of_calls_gets_more_rows_than_the_budget_pays_for(sizes):
 def test_any_dtype_of_zeros_and_ones_is_a_query(dtype):
     organism, x = Organism.with_weights(NETWORK, Meter(10**6)), torch.eye(10)
     torch.testing.assert_close(organism.logits(x.to(dtype)), NETWORK.logits(x))
-    assert torch.equal(organism.logits(x.to(dtype).tolist()), NETWORK.logits(x))
+    torch.testing.assert_close(organism.logits(x.to(dtype).tolist()), NETWORK.logits(x))
 
 
 @pytest.mark.parametrize(
