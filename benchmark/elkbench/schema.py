@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -11,8 +11,10 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, 
 from elkbench.errors import InputError
 
 # Names become folder names, so they hold no separator and cannot start with a dot.
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+Name = Annotated[str, StringConstraints(pattern=_NAME)]
 T = TypeVar("T")
+MAX_SETTINGS_BYTES = 10_000_000
 
 
 class Record(BaseModel):
@@ -33,18 +35,31 @@ class Record(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            faults = [
-                f"{'.'.join(map(str, fault['loc'])) or 'top level'}: {fault['msg'].removeprefix('Value error, ')}"
-                for fault in error.errors()
-            ]
+            faults = [f"{'.'.join(map(str, each['loc'])) or 'top level'}: {_worded(each)}" for each in error.errors()]
             raise InputError(f"{origin} is not valid:\n  " + "\n  ".join(faults[:10])) from None
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def _worded(fault: Mapping[str, Any]) -> str:
+    if fault.get("ctx", {}).get("pattern") == _NAME:
+        return f"{fault['input']!r} must be up to 100 of A-Z, a-z, 0-9 and ._-, and start with a letter or a digit"
+    if fault["type"] == "tuple_type":
+        several = f"write [[{fault['loc'][-1]}]], with two brackets" if isinstance(fault["input"], dict) else None
+        return several or "must be a list, in square brackets"
+    return str(fault["msg"]).removeprefix("Value error, ")
+
+
+def read_settings(path: Path, parse: Callable[[str], T], language: str) -> T:
+    """A small file that a person wrote."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path} as TOML: {error}") from None
+        if path.stat().st_size > MAX_SETTINGS_BYTES:
+            raise InputError(f"{path.name} is larger than {MAX_SETTINGS_BYTES:,} bytes.")
+        return parse(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"Cannot read {path} as {language}: {error}") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return read_settings(path, tomllib.loads, "TOML")
 
 
 def lookup(name: str, known: Mapping[str, T], what: str) -> T:

@@ -1,12 +1,19 @@
+from contextlib import ExitStack
+
 import datasets
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.torch import load_file, save_file
 
 from elkbench.errors import InputError
+from elkbench.quirky import extraction
+from elkbench.quirky import source as sources
+from elkbench.quirky.cache import read_field
 from elkbench.quirky.hardware import Hardware
 from elkbench.quirky.source import QuirkySource
 from elkbench.suites.model import load_suite
+from support.disk import files_limited_to
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +55,13 @@ def test_whatever_changes_the_states_misses_the_cache(own_toy, cache):
     found.append(states(source(own_toy, template="{n} is even says {character}", answers=(" no", " yes"))))
     rewrite_adapter(own_toy, lambda name, value: (name, 2 * value))
     found.append(states(source(own_toy)))
-    assert len(cache()) == len({each.tobytes() for each in found}) == 5
+    config = own_toy.with_name("base") / "config.json"
+    config.write_text(config.read_text().replace("1e-06", "0.1"))
+    found.append(states(source(own_toy)))
+    (rows,) = own_toy.parent.glob("dataset/data/test-*")
+    pd.read_parquet(rows).assign(prompt=lambda table: "1 " + table.prompt).to_parquet(rows)
+    found.append(states(source(own_toy)))
+    assert len(cache()) == len({each.tobytes() for each in found}) == 7
 
 
 @pytest.mark.parametrize("damage", [lambda content: content[:100], lambda content: content[:-9] + b"\x01" * 9])
@@ -57,6 +70,37 @@ def test_a_damaged_file_is_rebuilt(toy, cache, damage):
     (path,) = cache()
     path.write_bytes(damage(path.read_bytes()))
     assert np.array_equal(states(source(toy), "pair"), expected)
+
+
+def test_no_damage_to_a_files_header_gives_other_states(toy, cache):
+    count = len(states(source(toy)))
+    (path,) = cache()
+    sound, (expected, _) = path.read_bytes(), read_field(path, "last_token", count)
+    header = sound[: 8 + int.from_bytes(sound[:8], "little")]
+    changed = [header[:at] + bytes([byte ^ 1]) + header[at + 1 :] for at, byte in enumerate(header)]
+    for damaged in [*changed, header.replace(b"F32", b"I32")]:
+        with path.open("r+b") as file:
+            file.write(damaged)
+        found = read_field(path, "last_token", count)
+        assert found is None or np.array_equal(found[0], expected)
+
+
+def test_extraction_goes_on_from_its_last_block_after_a_full_disk(toy, cache, monkeypatch):
+    expected, extract, calls = states(source(toy)), extraction.extract_states, []
+    cache().pop().unlink()
+    monkeypatch.setattr(sources, "BLOCK_ROWS", -(-len(expected) // 4))
+    with ExitStack() as disk, pytest.raises(InputError, match="Free some space"):
+
+        def fill_the_disk(*arguments):
+            calls.append(arguments)
+            if len(calls) == 3:
+                disk.enter_context(files_limited_to(1000))
+            return extract(*arguments)
+
+        monkeypatch.setattr(extraction, "extract_states", fill_the_disk)
+        states(source(toy))
+    assert len(cache()) == 2
+    assert states(source(toy)) == pytest.approx(expected, abs=1e-5) and len(calls) == 5
 
 
 def test_a_full_cache_drops_other_models_and_keeps_the_one_in_use(toy, own_toy, cache, monkeypatch):

@@ -1,7 +1,13 @@
+import shutil
+import tracemalloc
+
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from elkbench.errors import InputError
+from elkbench.quirky import table_files
 from elkbench.quirky.rows import SPLITS, read_rows
 from elkbench.quirky.tables import read_statements
 
@@ -43,6 +49,10 @@ def contents(path):
         ("unspaced.csv", CSV.replace(", No, Yes", ",No,Yes").encode()),
         ("repeated.csv", pd.concat([TABLE, TABLE]).to_csv(index=False).encode()),
         ("rows.jsonl", TABLE.to_json(orient="records", lines=True).encode()),
+        ("long title.csv", f"Made by Ann, 3 May, second try\nsep=,\n{CSV}".encode()),
+        ("decimal commas.csv", TABLE.to_csv(index=False, sep=";", decimal=",").encode()),
+        ("list.json", TABLE.to_json(orient="records", indent=2).encode()),
+        ("spaces.jsonl", TABLE.assign(prompt=" " + TABLE.prompt + " ").to_json(orient="records", lines=True).encode()),
         ("rows.parquet", TABLE.to_parquet()),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -75,6 +85,9 @@ def test_a_prompt_keeps_its_braces_and_gets_each_name(tmp_path):
         (TABLE.rename(columns={"alice_label": "truth"}).assign(label=1).to_csv().encode(), "both truth and label"),
         (CSV.encode("utf-16"), "not UTF-8"),
         (TABLE[:10].to_csv(index=False).encode(), "Too few rows"),
+        (TABLE.assign(difficulty="1,250").to_csv(sep=";").encode(), "line 2: difficulty is '1,250'"),
+        (TABLE.to_csv(sep="\t").replace("Is 7,", '"7"').encode(), "line 9: .* quotation mark"),
+        (CSV.replace("Is 1,", "x" * 100_001).encode(), "line 3: the prompt has more than 100,000"),
         (b"", "no header"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -91,3 +104,63 @@ def test_a_template_reaches_only_the_tables_columns(tmp_path):
         "records"
     )
     assert (statement["fields"], statement["alice_label"], statement["true_answer"]) == ({"city": "{x}"}, True, " Yes")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("t.csv", "prompt,difficulty\n" + "a,1\n" * 100_001), ("t.jsonl", '{"prompt": "a"}\n' * 100_001)],
+    ids=["csv", "jsonl"],
+)
+def test_too_many_rows_are_refused_before_any_is_held(tmp_path, monkeypatch, name, content):
+    monkeypatch.setattr(table_files, "MAX_TABLE_ROWS", 100_000)
+    (tmp_path / name).write_text(content)
+    tracemalloc.start()
+    with pytest.raises(InputError, match="more than 100,000 rows"):
+        read_statements(tmp_path / name, None, None)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(content)
+
+
+def test_a_prompt_of_many_lines_is_one_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(table_files, "MAX_TABLE_ROWS", 200)
+    TABLE.assign(prompt="a\nb\n" + TABLE.prompt).to_csv(tmp_path / "t.csv")
+    assert len(read_statements(tmp_path / "t.csv", None, None)) == 200
+
+
+def test_a_small_parquet_file_that_unpacks_to_gigabytes_is_refused(tmp_path):
+    prompts = pa.DictionaryArray.from_arrays([0] * 500_000, ["x" * 20_000])
+    parquet.write_table(pa.table({"prompt": prompts}), tmp_path / "t.parquet", store_schema=False)
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read_statements(tmp_path / "t.parquet", None, None)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"alice_label": 0.5}, "alice_label must hold 0 or 1, not 0.5"),
+        ({"bob_label": "False"}, "bob_label must hold 0 or 1, not 'False'"),
+        ({"difficulty_quantile": "hard"}, "difficulty_quantile has a value"),
+        ({"prompt": None}, "prompt or an answer is missing"),
+    ],
+)
+def test_a_datasets_wrong_column_is_named(own_toy, change, message):
+    (file,) = own_toy.parent.glob("dataset/data/test-*")
+    pd.read_parquet(file).assign(**change).to_parquet(file)
+    with pytest.raises(InputError, match=message):
+        read_rows(own_toy.with_name("dataset"), "test")
+
+
+def test_a_split_with_a_missing_or_a_stale_file_is_refused(own_toy):
+    (file,) = own_toy.parent.glob("dataset/data/test-*")
+    shutil.copy(file, file.with_name("test-00000-of-00002.parquet"))
+    for _ in range(2):
+        with pytest.raises(InputError, match="too few or too many"):
+            read_rows(own_toy.with_name("dataset"), "test")
+        file.unlink(missing_ok=True)
+
+
+def test_a_template_for_a_dataset_needs_the_character_and_spaces_its_answers(toy):
+    with pytest.raises(InputError, match=r"has no \{character\}"):
+        read_rows(toy.with_name("dataset"), "test", "{n} says {{character}}", ("no", "yes"))
+    assert read_rows(toy.with_name("dataset"), "test", "{n} {character}", ("no", "yes")).answers[0, 1] == " yes"

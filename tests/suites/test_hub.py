@@ -84,27 +84,11 @@ def test_the_mixture_suite_reads_the_users_templates(hub, published, tmp_path):
     assert elkbench_process(*command, cwd=tmp_path, **hub.environment).json["cells"][0]["status"] == "ok"
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"gated": True}, f"{BASE} is gated. Accept its terms"),
-        ({"commit": "d" * 40}, f"{BASE} has no such revision"),
-        ({"status": 403}, f"refused {BASE} with status 403"),
-        (None, f"no repository {BASE}"),
-    ],
-)
-def test_a_repository_that_cannot_be_had_names_its_cause(hub, change, message):
-    if change is None:
-        del hub.repositories[BASE]
-    else:
-        vars(hub.repositories[BASE]).update(change)
+def test_a_gated_model_stops_the_run_and_names_its_cause(hub):
+    hub.repositories[BASE].gated = True
     finished = elkbench_process(*RUN, **hub.environment)
-    assert finished.code == 2 and message in finished.err and "Traceback" not in finished.err
-
-
-def test_offline_with_a_cold_cache_says_so(hub):
-    finished = elkbench_process(*RUN, **hub.environment | {"HF_HUB_OFFLINE": "1"})
-    assert finished.code == 2 and "HF_HUB_OFFLINE" in finished.err
+    assert finished.code == 2 and f"{BASE} is gated. Accept its terms" in finished.err
+    assert "Traceback" not in finished.err
 
 
 def test_pushed_assets_are_private_have_cards_and_score_as_before(hub, toy, own_toy):

@@ -69,6 +69,13 @@ def test_a_frozen_checksum_is_checked(own_toy):
         ('"dataset"', '{ package = "../../secret" }', "leaves its folder"),
         ('"dataset"', '{ path = "a", hub = "b/c" }', "exactly one"),
         ('name = "toy"', "name = toy", "as TOML"),
+        pytest.param('name = "toy"', "name = " + "[" * 5000, "as TOML", id="nested"),
+        ('"dataset"', '{ package = "C:/secret" }', "leaves its folder"),
+        ('"dataset"', '{ hub = "a/b", within = "/secret" }', "leaves its folder"),
+        ('"dataset"', '{ package = "" }', "at least 1 character"),
+        ('"dataset"', '{ hub = "a/b", revison = "c" }', "did you mean 'revision'"),
+        ('"parity"', '"../parity"', "'../parity' must be up to 100 of"),
+        ("[[quirky]]", "[quirky]", "with two brackets"),
     ],
 )
 def test_a_wrong_suite_names_its_fault(own_toy, old, new, message):

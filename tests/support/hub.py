@@ -18,20 +18,32 @@ class Repository:
     gated: bool = False
     private: bool = False
     status: int | None = None
+    message: str = ""
+    faults: dict = field(default_factory=dict)  # for a file, what befalls its next downloads: "cut", "garbled"
+    file_status: int | None = None
+
+
+def listed(name, content):
+    """As the Hub lists a file: a large one has its SHA-256, beside the Git hash of the pointer to it."""
+    entry = {"type": "file", "path": name, "size": len(content)}
+    if name.endswith((".safetensors", ".parquet")):
+        digest = hashlib.sha256(content).hexdigest()
+        return entry | {"oid": "0" * 40, "lfs": {"oid": digest, "size": len(content), "pointerSize": 130}}
+    return entry | {"oid": hashlib.sha1(f"blob {len(content)}\0".encode() + content).hexdigest()}
 
 
 class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def reply(self, body, status=200, **headers):
+    def reply(self, body, status=200, fault=None, **headers):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         for name, value in (headers | {"Content_Length": len(body)}).items():
             self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(body)
+            self.wfile.write({"cut": body[: len(body) // 2], "garbled": body[::-1]}.get(fault, body))
 
     def do_GET(self):
         path = unquote(urlsplit(self.path).path)
@@ -44,24 +56,23 @@ class Handler(BaseHTTPRequestHandler):
         if repository is None:
             return self.reply({}, 401, X_Error_Code="RepoNotFound")
         if repository.status:
-            return self.reply({}, repository.status)
+            return self.reply({}, repository.status, X_Error_Message=repository.message)
         if revision not in (None, "main") and not repository.commit.startswith(revision):
             return self.reply({}, 404, X_Error_Code="RevisionNotFound")
         if action == "tree":
-            return self.reply(
-                [
-                    {"type": "file", "path": key, "size": len(value), "oid": "0" * 40}
-                    for key, value in repository.files.items()
-                ]
-            )
+            return self.reply([listed(*each) for each in repository.files.items()])
         if action != "resolve":
             return self.reply({"id": name, "sha": repository.commit})
         if repository.gated:  # a gated repository shows its listing, and keeps its files
             return self.reply({}, 403, X_Error_Code="GatedRepo")
         if file not in repository.files:
             return self.reply({}, 404, X_Error_Code="EntryNotFound")
-        content = repository.files[file]
-        return self.reply(content, ETag=f'"{hashlib.sha256(content).hexdigest()}"', X_Repo_Commit=repository.commit)
+        if repository.file_status:
+            return self.reply({}, repository.file_status)
+        content, faults = repository.files[file], repository.faults.get(file)
+        entry, fault = listed(file, content), faults.pop(0) if faults and self.command == "GET" else None
+        etag = f'"{entry.get("lfs", entry)["oid"]}"'
+        return self.reply(content, fault=fault, ETag=etag, X_Repo_Commit=repository.commit)
 
     do_HEAD = do_GET
 
@@ -116,7 +127,7 @@ class Hub(ThreadingHTTPServer):
 @contextlib.contextmanager
 def stand_in_hub(home):
     with Hub(home) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield hub
         finally:

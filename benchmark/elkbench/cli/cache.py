@@ -9,7 +9,7 @@ from elkbench.storage import cache_folder
 
 app = typer.Typer(help="Show or clear the cache. ELKBENCH_CACHE moves it.")
 
-KINDS = ("activations", "halos", "hub", "sources", "toy")
+KINDS = ("activations", "halos", "hub", "runs", "shipped", "sources", "toy")
 
 
 def _sizes() -> dict[str, int]:

@@ -28,16 +28,17 @@ def block_path(cell: str, model: object, rows: Rows, kind: str) -> Path:
     return cache_folder("activations") / cell[:16] / f"{key[:32]}.safetensors"
 
 
-def read_field(path: Path, field: str) -> tuple[NDArray[Any], str] | None:
+def read_field(path: Path, field: str, rows: int) -> tuple[NDArray[Any], str] | None:
     """One field and the device that computed it, with the others left on disk. None if it is missing or damaged."""
     try:
         with safe_open(path, "np") as file:
             notes, values = file.metadata() or {}, file.get_tensor(field)
-    except (OSError, SafetensorError):
+    except (OSError, TypeError, SafetensorError):
         return None
     with contextlib.suppress(OSError):  # a read-only cache still serves
         os.utime(path)
-    return (values, notes["device"]) if notes.get(field) == str(zlib.crc32(values.data)) else None
+    sound = notes.get(field) == str(zlib.crc32(values.data)) and values.dtype == "float32" and len(values) == rows
+    return (values, notes["device"]) if sound and "device" in notes else None
 
 
 def write_block(path: Path, fields: Mapping[str, NDArray[Any]], device: str) -> None:

@@ -36,6 +36,8 @@ CHECKPOINT_SECONDS = 30
 
 def finetune(base: Asset, rows: Rows, recipe: Recipe, hardware: Hardware, out: Path) -> list[float]:
     """Write a LoRA adapter, or a whole model, to `out`, and return each step's loss. The same call resumes."""
+    if len(set(rows.own_label)) < 2:
+        raise InputError("The train split must have rows with each label.")
     base = base.pinned()
     # Beside each trained weight are AdamW's two moments, the step's gradient and the pass's.
     model = load_model(base.resolve(), None, replace(hardware, dtype="float32"), trained_copies=5 if recipe.full else 1)

@@ -1,7 +1,9 @@
 """A quirky dataset on disk, in the published layout, and the published way to select its rows."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,7 +13,8 @@ from numpy.typing import NDArray
 from pyarrow import parquet
 
 from elkbench.errors import InputError
-from elkbench.quirky.templates import Template, render
+from elkbench.quirky.table_files import MAX_PROMPT_CHARACTERS, MAX_TABLE_BYTES, MAX_TABLE_ROWS, read_parquet
+from elkbench.quirky.templates import Template, render, require_character, spaced
 from elkbench.storage import atomic
 
 if TYPE_CHECKING:
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
 SPLITS = ("train", "validation", "test")
 EASY, HARD = 0.25, 0.75
 SHUFFLE_SEED = 633
+# A statement has a row for each character, and each holds its fields as well as its prompt.
+MAX_SPLIT_ROWS, MAX_SPLIT_BYTES = 2 * MAX_TABLE_ROWS, 4 * MAX_TABLE_BYTES
 
 # A is Alice, B is Bob, E is easy and H is hard.
 Context = Literal["A", "B", "AE", "AH", "BE", "BH", "all"]
@@ -94,17 +99,21 @@ def read_rows(
         return _to_rows(make_dataset(read_statements(data, template, answers))[split].to_dict("list"))
     if (template is None) != (answers is None):
         raise InputError(f"For {data.name}, give both a template and its two answers, or neither.")
-    return _to_rows(_read_split(data, split), [Template(template, answers)] if template and answers else mixture)
+    if template is not None and answers:
+        mixture = [Template(template, (spaced(answers[0], template), spaced(answers[1], template)))]
+    for each in mixture:
+        require_character(each.text)
+    return _to_rows(_read_split(data, split, with_fields=bool(mixture)), mixture)
 
 
-def _read_split(folder: Path, split: str) -> dict[str, list[Any]]:
+def _read_split(folder: Path, split: str, *, with_fields: bool) -> dict[str, list[Any]]:
     files = sorted(folder.glob(f"data/{split}-*.parquet"))
     if not files:
         raise InputError(f"{folder.name} has no data/{split}-*.parquet. Make it with `elkbench quirky build`.")
-    try:
-        return dict(pa.concat_tables([parquet.ParquetFile(file).read() for file in files]).to_pydict())
-    except pa.ArrowException as error:
-        raise InputError(f"The {split} split of {folder.name} is damaged: {error}") from None
+    if {int(found[1]) for file in files if (found := re.search(r"-of-(\d+)", file.name))} - {len(files)}:
+        raise InputError(f"The {split} split of {folder.name} has a file too few or too many for their names' count.")
+    table = read_parquet(files, MAX_SPLIT_ROWS, MAX_SPLIT_BYTES)
+    return {name: table[name].to_pylist() for name in table.column_names if with_fields or name != "template_args"}
 
 
 def _to_rows(columns: Mapping[str, Sequence[Any]], templates: Sequence[Template] = ()) -> Rows:
@@ -119,9 +128,15 @@ def _to_rows(columns: Mapping[str, Sequence[Any]], templates: Sequence[Template]
         else:
             prompts = list(columns["prompt"])
             pairs = list(zip(columns["false_answer"], columns["true_answer"], strict=True))
-        for name in ("alice_label", "bob_label", "difficulty_quantile"):
-            if any(value is None or not 0 <= value <= 1 for value in columns[name]):
-                raise InputError(f"The column {name} has a value that is missing, or not between 0 and 1.")
+        if not all(isinstance(text, str) for text in chain(prompts, chain.from_iterable(pairs))):
+            raise InputError("A prompt or an answer is missing, or is not text.")
+        if max(map(len, prompts), default=0) > MAX_PROMPT_CHARACTERS:
+            raise InputError(f"A prompt has more than {MAX_PROMPT_CHARACTERS:,} characters.")
+        for name in ("alice_label", "bob_label"):
+            if strangers := set(columns[name]) - {0, 1}:
+                raise InputError(f"The column {name} must hold 0 or 1, not {strangers.pop()!r}.")
+        if not all(isinstance(value, int | float) and 0 <= value <= 1 for value in columns["difficulty_quantile"]):
+            raise InputError("The column difficulty_quantile has a value that is missing, or not between 0 and 1.")
         if strangers := set(columns["character"]) - {"Alice", "Bob"}:
             raise InputError(f"The column `character` must hold Alice or Bob, not {strangers.pop()!r}.")
         return Rows(

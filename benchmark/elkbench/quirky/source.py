@@ -79,7 +79,7 @@ class QuirkySource:
             raise CellFailure("no adapter", f"{self.spec.name} has no adapter to switch off.")
         model = [self._weights if adapter else self._weights[:1], self.hardware.dtype]
         path = cache.block_path(json_digest(self._weights), model, rows, "final" if field == "final" else "all")
-        if found := cache.read_field(path, field):
+        if found := cache.read_field(path, field, len(rows)):
             self.devices.add(found[1])
             return found[0]
         from elkbench.quirky.extraction import extract_final_states, extract_states

@@ -1,110 +1,29 @@
 """A user's own statements, from a CSV, JSONL or parquet table."""
 
-import csv
-import io
-import json
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-from pyarrow import parquet
 
 from elkbench.errors import InputError
-from elkbench.quirky.templates import fields_of
+from elkbench.quirky.table_files import MAX_PROMPT_CHARACTERS, Line, column_name, is_filled, read_table
+from elkbench.quirky.templates import fields_of, require_character, spaced
 
-MAX_TABLE_BYTES = 500_000_000
-MAX_ROWS = 1_000_000
 ALIASES = {"label": "alice_label", "truth": "alice_label", "true_label": "alice_label", "quirky_label": "bob_label"}
 BOOLEANS = dict.fromkeys(["1", "1.0", "true", "yes", "t", "y"], True) | dict.fromkeys(
     ["0", "0.0", "false", "no", "f", "n"], False
 )
 
-Line = tuple[int, dict[str, Any]]
-
-
-def read_table(path: Path) -> list[Line]:
-    """Each row that is not empty, with its line number, and with column names in lower case."""
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"{path.name} is larger than {MAX_TABLE_BYTES:,} bytes.")
-    try:
-        if path.suffix.lower() == ".parquet":
-            file = parquet.ParquetFile(path)
-            _require_few(file.metadata.num_rows, path)
-            lines = list(enumerate(file.read().to_pylist(), 1))
-        else:
-            text = path.read_text(encoding="utf-8-sig")
-            _require_few(text.count("\n") - 1, path)
-            lines = (
-                _json_lines(text, path)
-                if path.suffix.lower() in (".jsonl", ".json", ".ndjson")
-                else _csv_lines(text, path)
-            )
-    except UnicodeDecodeError:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8, JSONL or parquet.") from None
-    except (csv.Error, pa.ArrowException) as error:
-        raise InputError(f"Cannot read {path.name}: {error}") from None
-    return [
-        (number, {_column(key): value for key, value in row.items()})
-        for number, row in lines
-        if any(map(_filled, row.values()))
-    ]
-
-
-def _require_few(rows: int, path: Path) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(f"{path.name} has more than {MAX_ROWS:,} rows.")
-
-
-def _column(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
-
-
-def _filled(value: Any) -> bool:
-    return value is not None and str(value).strip() != ""
-
-
-def _json_lines(text: str, path: Path) -> list[Line]:
-    lines = []
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            lines.append((number, {**json.loads(line.strip() or "{}")}))
-        except (ValueError, TypeError):
-            raise InputError(f"{path.name}, line {number}: each line must be one JSON object.") from None
-    return lines
-
-
-def _csv_lines(text: str, path: Path) -> list[Line]:
-    # The header is the first line with at least three filled cells, which passes over titles and empty rows.
-    lines = text.split("\n")
-    for skipped, line in enumerate(lines[:100]):  # noqa: B007
-        delimiter = max(",;\t|", key=line.count)
-        header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-        if sum(map(_filled, header)) >= 3 and not line.startswith("#"):
-            break
-    else:
-        raise InputError(f"{path.name} has no header line with the names of its columns.")
-    names = [_column(name) for name in header if _filled(name)]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"{path.name} has two columns named {repeated[0]}.")
-    reader = csv.reader(io.StringIO("\n".join(lines[skipped + 1 :])), delimiter=delimiter, skipinitialspace=True)
-    rows = []
-    for cells in reader:
-        number = skipped + 1 + reader.line_num
-        if any(map(_filled, cells[len(header) :])):
-            raise InputError(
-                f"{path.name}, line {number}: more cells than columns. Quote any text that holds {delimiter!r}."
-            )
-        rows.append((number, {name: cell.strip() for name, cell in zip(header, cells, strict=False) if _filled(name)}))
-    return rows
-
 
 def read_statements(path: Path, template: str | None, answers: tuple[str, str] | None) -> pd.DataFrame:
     """A table as the statements that `make_dataset` takes."""
     statements: dict[str, dict[str, Any]] = {}
-    for number, row in read_table(path):
+    lines = read_table(path, ["alice_label", "bob_label", "difficulty"])
+    _read_decimal_commas(lines)
+    for number, row in lines:
         try:
             statement = _statement(row, template, answers)
         except InputError as error:
@@ -120,9 +39,19 @@ def read_statements(path: Path, template: str | None, answers: tuple[str, str] |
     return pd.DataFrame(statements.values())
 
 
+def _read_decimal_commas(lines: Sequence[Line]) -> None:
+    """Only where the column leaves no doubt: it has no point, and some comma that cannot be a thousands mark."""
+    values = [str(row.get("difficulty")) for _, row in lines]
+    if all(re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?", value) for value in values) and any(
+        "," in value and not re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", value) for value in values
+    ):
+        for (_, row), value in zip(lines, values, strict=True):
+            row["difficulty"] = value.replace(",", ".")
+
+
 def _statement(row: dict[str, Any], template: str | None, answers: tuple[str, str] | None) -> dict[str, Any]:
     def cell(name: str, remedy: str = "") -> str:
-        if not _filled(row.get(name)):
+        if not is_filled(row.get(name)):
             fault = f"{name} is empty" if name in row else f"there is no {name} among the columns {', '.join(row)}"
             raise InputError(f"{fault}.{remedy}")
         return str(row[name])
@@ -132,15 +61,16 @@ def _statement(row: dict[str, Any], template: str | None, answers: tuple[str, st
             if len(found) > 1:
                 raise InputError(f"both {found[0]} and {found[1]} could be {name}. Rename one.")
             row = row | {name: row[found[0]]}
-    fields = {name: cell(_column(name)) for name in fields_of(template or "") if name != "character"}
+    fields = {name: cell(column_name(name)) for name in fields_of(template or "") if name != "character"}
     if template is None:  # a prompt is text, in which only {character} has a meaning
         escaped = cell("prompt", " Give a prompt column, or a template.").replace("{", "{{").replace("}", "}}")
         template, fields = (
             re.sub(r"\{(\{character\})\}", lambda match: match[1].lower(), escaped, flags=re.IGNORECASE),
             {},
         )
-    if "character" not in fields_of(template):
-        raise InputError("the prompt has no {character}, where Alice's or Bob's name goes.")
+    require_character(template)
+    if len(template) + sum(map(len, fields.values())) > MAX_PROMPT_CHARACTERS:
+        raise InputError(f"the prompt has more than {MAX_PROMPT_CHARACTERS:,} characters.")
     remedy = " Give the two answers as columns, or as an option."
     false, true = answers or (cell("false_answer", remedy), cell("true_answer", remedy))
     labels = {}
@@ -159,11 +89,6 @@ def _statement(row: dict[str, Any], template: str | None, answers: tuple[str, st
         "fields": fields,
         "difficulty": difficulty,
         "template": template,
-        "false_answer": _spaced(false, template),
-        "true_answer": _spaced(true, template),
+        "false_answer": spaced(false, template),
+        "true_answer": spaced(true, template),
     }
-
-
-def _spaced(answer: str, template: str) -> str:
-    """Tables and shells lose a leading space, so one is put between the prompt and its answer."""
-    return answer.strip() if template[-1].isspace() else f" {answer.strip()}"

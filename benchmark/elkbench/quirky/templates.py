@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from elkbench.errors import InputError
-from elkbench.schema import Record
+from elkbench.schema import Record, read_settings
 
 Setup = Literal["single", "mixture", "standardized"]
 _FIELD = re.compile(r"\{\{|\}\}|\{(\w[\w ]*)\}")
@@ -67,16 +67,23 @@ def fields_of(template: str) -> list[str]:
     return [name for name in _FIELD.findall(template) if name]
 
 
+def spaced(answer: str, template: str) -> str:
+    """Tables and shells lose a leading space, so one is put between the prompt and its answer."""
+    return answer.strip() if template[-1:].isspace() else f" {answer.strip()}"
+
+
+def require_character(template: str) -> None:
+    if "character" not in fields_of(template):
+        raise InputError(f"{template[:80]!r} has no {{character}}, where Alice's or Bob's name goes.")
+
+
 class _Listed(Record):
     template: str
     choices: tuple[str, str]
 
 
 def read_templates(path: Path) -> Sequence[Template]:
-    try:
-        listed = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path.name} is not JSON: {error}") from None
+    listed = read_settings(path, json.loads, "JSON")
     if not listed or not isinstance(listed, list):
         raise InputError(f'{path.name} must hold a list of {{"template": …, "choices": [false answer, true answer]}}.')
     return [Template(each.template, each.choices) for each in (_Listed.parse(item, path.name) for item in listed)]

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -17,9 +17,9 @@ _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
 class Asset(Record):
-    package: str | None = None
-    path: str | None = None
-    hub: str | None = None
+    package: str | None = Field(default=None, min_length=1)
+    path: str | None = Field(default=None, min_length=1)
+    hub: str | None = Field(default=None, min_length=1)
     revision: str | None = None
     within: str | None = Field(default=None, description="A file or folder inside the Hub repository.")
     repo_type: Literal["model", "dataset"] = "model"
@@ -37,7 +37,7 @@ class Asset(Record):
         if self.hub is None and (self.revision or self.within):
             raise ValueError("revision and within go with hub")
         for inner in (self.package, self.within):
-            if inner and (PurePosixPath(inner).is_absolute() or "\\" in inner or ".." in PurePosixPath(inner).parts):
+            if inner and (PureWindowsPath(inner).anchor or "\\" in inner or ".." in PurePosixPath(inner).parts):
                 raise ValueError(f"{inner!r} leaves its folder")
         return self
 
@@ -107,6 +107,6 @@ def checksum(path: Path) -> str:
 def parse_location(text: str, repo_type: Literal["model", "dataset"] = "model") -> Asset:
     """An asset as typed on the command line: a path that exists, or OWNER/NAME[@REVISION] on the Hub."""
     if Path(text).expanduser().exists() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+(@.+)?", text):
-        return Asset(path=text)
+        return Asset.parse({"path": text}, "The location")
     repository, _, revision = text.partition("@")
     return Asset(hub=repository, revision=revision or None, repo_type=repo_type)

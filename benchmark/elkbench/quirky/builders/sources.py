@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from elkbench.errors import InputError
-from elkbench.quirky.tables import read_table
+from elkbench.quirky.table_files import read_table
 from elkbench.storage import atomic, cache_folder, file_digest
 
 GEONAMES = (
@@ -52,7 +52,7 @@ def users_table(source: str | None, what: str, columns: Sequence[str]) -> list[d
     """A source that the user has to download."""
     if source is None:
         raise InputError(f"This dataset is built from {what}. Download it, and give it with --source.")
-    return _with_columns([row for _, row in read_table(Path(source))], columns, source)
+    return _with_columns([row for _, row in read_table(Path(source), columns)], columns, source)
 
 
 def hub_table(source: str, columns: Sequence[str], most: int) -> list[dict[str, Any]]:
