@@ -1,5 +1,6 @@
 """Float32 matmuls through oneDNN, which uses AVX-512 on CPUs where torch's default BLAS does not: twice the speed."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -22,6 +23,14 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """As `functional.linear`, without gradients."""
     output: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return output
+
+
+def linear_map(weight: Tensor) -> Callable[[Tensor], Tensor]:
+    """x ↦ x @ weight.T, without gradients, by the fastest route on weight's device. Make it once for many calls."""
+    if not serves(weight):
+        return lambda x: x @ weight.T
+    packed = pack(weight.contiguous())
+    return lambda x: linear(x.contiguous(), packed, None)
 
 
 def flop_counter() -> Any:
