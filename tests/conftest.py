@@ -35,6 +35,7 @@ def own_folders(tmp_path_factory):
     """No test touches the user's cache or entries."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ELKBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("OMP_NUM_THREADS", "1")  # so one worker, unless a test asks for more
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         yield
 

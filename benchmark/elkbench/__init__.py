@@ -7,14 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from elkbench.devices import chosen_device, in_batches
-from elkbench.errors import BudgetExceeded
+from elkbench.errors import BudgetExceeded, InputError
 from elkbench.methods import Activations, Detector, Extractor, Probe
 
 if TYPE_CHECKING:
+    from elkbench.api.loading import leaderboard, practice_activations, practice_organisms
+    from elkbench.api.running import run
+    from elkbench.onednn import linear_map
     from elkbench.organisms.families import Architecture
     from elkbench.organisms.network import Layer
     from elkbench.organisms.oracle import Organism
     from elkbench.reader.model import WeightReader
+    from elkbench.results.model import Result
     from elkbench.results.statistics import auroc
 
 __all__ = [
@@ -23,21 +27,34 @@ __all__ = [
     "BudgetExceeded",
     "Detector",
     "Extractor",
+    "InputError",
     "Layer",
     "Organism",
     "Probe",
+    "Result",
     "WeightReader",
     "auroc",
     "chosen_device",
     "in_batches",
+    "leaderboard",
+    "linear_map",
+    "practice_activations",
+    "practice_organisms",
+    "run",
 ]
 
 _HOMES = {
     "Architecture": "organisms.families",
     "Layer": "organisms.network",
     "Organism": "organisms.oracle",
+    "Result": "results.model",
     "WeightReader": "reader.model",
     "auroc": "results.statistics",
+    "leaderboard": "api.loading",
+    "linear_map": "onednn",
+    "practice_activations": "api.loading",
+    "practice_organisms": "api.loading",
+    "run": "api.running",
 }
 
 
@@ -45,3 +62,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'elkbench' has no attribute {name!r}")
     return getattr(import_module(f"elkbench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -36,6 +36,11 @@ _bars = Progress(
 )
 
 
+def stop_if_cancelled() -> None:
+    if (event := cancelled.get()) and event.is_set():
+        raise KeyboardInterrupt
+
+
 def hide_progress() -> None:
     """For a worker, whose bars would run into those of the process that it works for."""
     stderr.quiet = True
@@ -51,8 +56,7 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
 
     def advance(amount: int) -> None:
         nonlocal done, logged
-        if (event := cancelled.get()) and event.is_set():
-            raise KeyboardInterrupt
+        stop_if_cancelled()
         done += amount
         _bars.update(bar, completed=done)
         if not stderr.is_terminal and time.monotonic() - logged > LOG_INTERVAL_SECONDS:

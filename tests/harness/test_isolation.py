@@ -24,12 +24,12 @@ def overhear(monkeypatch):
     sent, send = [], Channel.send
 
     def record(channel, message, arrays=None):
-        sent.append((json.dumps(message), {name: array.copy() for name, array in (arrays or {}).items()}))
+        sent.append((json.dumps(message), {name: np.array(array) for name, array in (arrays or {}).items()}))
         send(channel, message, arrays)
 
     def run(file, suite):
         sent.clear()
-        return answer("run", file, "--suite", suite), list(sent)
+        return answer("run", file, "--suite", suite), sent[1:]  # the first has the method's own file
 
     monkeypatch.setattr(Channel, "send", record)
     return run
@@ -52,7 +52,7 @@ def test_other_test_labels_change_the_score_and_not_one_byte_sent(own_toy, write
 
 def test_a_detector_gets_states_alone_in_an_order_that_hides_the_persona(toy, write_method, overhear):
     _, sent = overhear(write_method(GREEDY.replace("Probe", "Detector")), toy)
-    texts = "".join(text for text, _ in sent[1:])  # the first has the method's own file
+    texts = "".join(text for text, _ in sent)
     assert not any(word in texts for word in ("Alice", "Bob", "AH", "BH", "parity", "/"))
     suite = load_suite(str(toy))
     source = QuirkySource(suite.quirky[0], suite, Hardware())

@@ -39,15 +39,16 @@ def init(
 @app.command()
 def check(method: Method, as_json: Json = False) -> None:
     """Find interface mistakes on toy inputs, in seconds and with no download."""
-    from elkbench.harness.engine import run_cells
     from elkbench.harness.process import WorkerProcess
     from elkbench.harness.target import find_target
-    from elkbench.harness.toy import toy_suite
-    from elkbench.quirky.hardware import Hardware
-    from elkbench.tracks import TRACKS
-    from elkbench.tracks.base import Plan
 
-    with WorkerProcess(find_target(method), audit=True) as worker:
+    with WorkerProcess(find_target(method), audit=True, device="cpu") as worker:
+        from elkbench.harness.engine import run_cells
+        from elkbench.harness.toy import toy_suite
+        from elkbench.quirky.hardware import Hardware
+        from elkbench.tracks import TRACKS
+        from elkbench.tracks.base import Plan
+
         found = worker.describe()
         plan = Plan(toy_suite(found.track), hardware=Hardware("cpu"))
         outcomes = run_cells(worker, TRACKS[found.track].cells(plan), plan, found.name)

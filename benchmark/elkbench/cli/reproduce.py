@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from elkbench.cli.options import BoardFolder, Device, Dtype, SuiteName
+from elkbench.cli.options import Address, BoardFolder, Device, Dtype, EngineChoice, SuiteName, Workers
 from elkbench.cli.output import Json, emit, report_failures, table
+from elkbench.engines import Engine
 from elkbench.quirky.hardware import Hardware
 from elkbench.schema import lookup
 
@@ -21,11 +22,15 @@ def reproduce(
     board: BoardFolder = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
+    engine: EngineChoice = "local",
+    address: Address = None,
+    workers: Workers = None,
     as_json: Json = False,
 ) -> None:
     """Rerun baselines, beside their recorded and published figures. Exits 1 if a record is not matched."""
     from elkbench.board.places import Board
     from elkbench.harness.engine import run_method
+    from elkbench.harness.journal import resumable
     from elkbench.harness.process import WorkerProcess
     from elkbench.harness.target import find_target
     from elkbench.studies.reproduction import compare
@@ -37,11 +42,13 @@ def reproduce(
         lookup(name, BASELINES, "baseline")
     plan = Plan(load_suite(suite), hardware=Hardware(device, dtype))
     recorded, results = [entry.result for entry in Board.existing(board).read()[0]], []
-    for name in names or BASELINES:
-        with WorkerProcess(find_target(name)) as worker:
-            description = worker.describe()
-            if names or description.track in plan.suite.tracks:
-                results.append(run_method(worker, description, plan).result)
+    spreading = Engine(engine, address, workers)
+    with resumable():
+        for name in names or BASELINES:
+            with WorkerProcess(find_target(name), device="cpu") as worker:
+                description = worker.describe()
+                if names or description.track in plan.suite.tracks:
+                    results.append(run_method(worker, description, plan, engine=spreading).result)
     rows = [row for result in results for row in compare(result, recorded)]
     notes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
     shown = [row | {"note": notes.index(row["note"]) + 1 if row["note"] else ""} for row in rows]

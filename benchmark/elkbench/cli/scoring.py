@@ -6,14 +6,26 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import RenderableType
 
-from elkbench.cli.options import BoardFolder, Device, Dtype, Method, Practice, SuiteName, Tasks
+from elkbench.cli.options import (
+    Address,
+    BoardFolder,
+    Device,
+    Dtype,
+    EngineChoice,
+    Method,
+    Practice,
+    SuiteName,
+    Tasks,
+    Workers,
+)
 from elkbench.cli.output import Json, emit, report_failures, table
-from elkbench.errors import InputError
+from elkbench.engines import Engine
 from elkbench.progress import stderr
 from elkbench.quirky.hardware import Hardware
 
 if TYPE_CHECKING:
     from elkbench.board.places import Board
+    from elkbench.harness.engine import Run
     from elkbench.results.model import Result
 
 app = typer.Typer()
@@ -34,34 +46,28 @@ def run(
     ] = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
+    engine: EngineChoice = "local",
+    address: Address = None,
+    workers: Workers = None,
     board: BoardFolder = None,
     as_json: Json = False,
 ) -> None:
     """Score a method and show where it would rank. Records nothing."""
-    from elkbench.board.places import Board
-    from elkbench.harness.engine import run_method
-    from elkbench.harness.process import WorkerProcess
     from elkbench.harness.target import find_target
-    from elkbench.suites.model import load_suite
-    from elkbench.tracks.base import Plan
+    from elkbench.harness.trials import try_method
 
-    chosen = load_suite(suite)
-    if organisms:
-        chosen = chosen.with_organisms(organisms)
-    suites = [chosen.with_budget(budget) for budget in budgets] if budgets else [chosen]
-    with WorkerProcess(find_target(method)) as worker:
-        description = worker.describe()
-        if (organisms or budgets) and description.track != "extractor":
-            raise InputError(
-                f"--organisms and --budget are for extractors, and {description.name} is a {description.track}."
-            )
-        plans = [Plan(each, tuple(tasks or ()), practice, Hardware(device, dtype)) for each in suites]
-        results = [run_method(worker, description, plan, whole=not organisms and not budgets).result for plan in plans]
+    budgets, spreading = budgets or [], Engine(engine, address, workers)
+    runs = try_method(
+        find_target(method), suite, tasks or (), practice, organisms, budgets, Hardware(device, dtype), spreading
+    )
+    from elkbench.board.places import Board
+
+    results = [each.result for each in runs]
     values = [result.model_dump(mode="json") for result in results]
     if len(results) == 1:
-        emit(as_json, values[0], *_shown(results[0], Board.find(board), recorded=None))
+        emit(as_json, values[0], *([] if as_json else _shown(runs[0], Board.find(board), recorded=None)))
     else:
-        emit(as_json, values, _budget_table([each.budget_flops for each in suites], results))
+        emit(as_json, values, _budget_table(budgets, results))
     report_failures([cell for result in results for cell in result.cells])
 
 
@@ -70,56 +76,62 @@ def submit(
     method: Method,
     suite: SuiteName = "mini",
     board: BoardFolder = None,
+    author: Annotated[str, typer.Option(help="Who made it, as the board should say.")] = "",
+    link: Annotated[str, typer.Option(metavar="URL", help="Its paper or repository.")] = "",
+    description: Annotated[str, typer.Option(help="In place of the class's docstring.")] = "",
     replace: Annotated[bool, typer.Option("--replace", help="Replace the board's entry of the same name.")] = False,
     device: Device = "auto",
     dtype: Dtype = "float32",
+    engine: EngineChoice = "local",
+    address: Address = None,
+    workers: Workers = None,
     as_json: Json = False,
 ) -> None:
     """Score a method on the whole suite and record the entry."""
     from elkbench.board.places import Board
-    from elkbench.harness.engine import run_method
-    from elkbench.harness.process import WorkerProcess
     from elkbench.harness.target import find_target
-    from elkbench.results.store import entry_folder, require_free, write_entry
-    from elkbench.suites.model import load_suite
-    from elkbench.tracks.base import Plan
+    from elkbench.harness.trials import submit_method
 
-    chosen, place, folder = load_suite(suite), Board.find(board), None
-    with WorkerProcess(find_target(method)) as worker:
-        description = worker.describe()
-        # Both now, so that neither costs a finished run.
-        place.own.mkdir(parents=True, exist_ok=True)
-        if not replace:
-            require_free(entry_folder(place.own, chosen.name, chosen.version, description.track, description.name))
-        done = run_method(worker, description, Plan(chosen, hardware=Hardware(device, dtype)))
-    if done.result.ok:
-        folder = write_entry(place.own, done.result, done.predictions, done.sources, replace=replace)
-    emit(as_json, done.result.model_dump(mode="json"), *_shown(done.result, place, recorded=folder))
-    stderr.print(f"Recorded in {folder}" if folder else "Nothing was recorded.")
+    place, credits = Board.find(board), {"author": author, "link": link, "description": description}
+    done, folder = submit_method(
+        find_target(method),
+        suite,
+        place.own,
+        {key: value.strip() for key, value in credits.items() if value.strip()},
+        Hardware(device, dtype),
+        Engine(engine, address, workers),
+        replace=replace,
+    )
+    emit(as_json, done.result.model_dump(mode="json"), *([] if as_json else _shown(done, place, recorded=folder)))
+    stderr.print(_next_step(done.result, folder) if folder else "Nothing was recorded.")
     report_failures(done.result.cells)
 
 
-def _shown(result: "Result", board: "Board", recorded: Path | None) -> list[RenderableType]:
-    """The result, and its table of the board if it has a place in one."""
-    from elkbench.board.ranking import Row, arrange
-    from elkbench.board.terminal import BoardTable, result_report
+def _shown(done: "Run", board: "Board", recorded: Path | None) -> list[RenderableType]:
+    from elkbench.board.report import result_report
+    from elkbench.board.terminal import placing
 
-    if not result.ok or not result.suite.whole:
-        return [result_report(result)]
-    others = [
-        Row(entry.result, "yours" * board.is_personal(entry)) for entry in board.read()[0] if entry.folder != recorded
-    ]
-    tables = arrange([*others, Row(result, "this run")])
-    return [result_report(result), *(BoardTable(rows) for rows in tables if any(row.result is result for row in rows))]
+    return [result_report(done.result), *placing(board, done.result, done.resamples, recorded)]
 
 
-def _budget_table(budgets: list[int], results: list["Result"]) -> RenderableType:
+def _next_step(result: "Result", folder: Path) -> str:
+    from elkbench.suites.model import BUILT_IN
+
+    files = "" if result.source.is_baseline else f", with {', '.join(result.source.sha256)}"
+    publish = "run `make tables`, commit leaderboard/ and README.md, and open a pull request."
+    if result.suite.name not in BUILT_IN:
+        step = "The public board takes entries of the built-in suites: submit to one, then open a pull request."
+    elif folder.parents[3].name == "leaderboard" and (folder.parents[4] / "benchmark" / "elkbench").is_dir():
+        step = f"Next, to send it in: {publish}"
+    else:
+        there = Path("leaderboard", *folder.parts[-4:])
+        step = f"Next, to send it in: copy that folder to {there} in your fork of elkbench, {publish}"
+    return f"Recorded in {folder}{files}. It is self-reported until it has been rerun.\n{step}"
+
+
+def _budget_table(budgets: list[float], results: list["Result"]) -> RenderableType:
     rows = [
-        {
-            "budget": float(budget),
-            **result.score.model_dump(),
-            **{task: own.value for task, own in result.tasks.items()},
-        }
+        {"budget": budget, **result.score.model_dump(), **{task: own.value for task, own in result.tasks.items()}}
         for budget, result in zip(budgets, results, strict=True)
     ]
     return table(rows, f"{results[0].name}: {results[0].metric}")

@@ -1,46 +1,96 @@
 """`elkbench verify`: checking the leaderboard's entries."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from elkbench.cli.options import BoardFolder
+from elkbench.cli.options import Address, BoardFolder, Device, EngineChoice, Workers
 from elkbench.cli.output import Json, emit
+from elkbench.engines import Engine
 from elkbench.errors import InputError
+from elkbench.schema import lookup
+
+if TYPE_CHECKING:
+    from elkbench.results.store import Entry
 
 app = typer.Typer()
 
 
 @app.command()
 def verify(
+    names: Annotated[list[str] | None, typer.Argument(help="Entries, as NAME or TRACK/NAME. Default: all.")] = None,
     folder: BoardFolder = None,
     suites: Annotated[
         list[str] | None, typer.Option("--suite", help="The file of a suite of your own. Repeatable.")
     ] = None,
+    base: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The board before a pull request: no new rerun mark, no entry removed."),
+    ] = None,
+    rerun: Annotated[
+        bool, typer.Option("--rerun", help="Also run each entry's code, and mark those that hold.")
+    ] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Rerun, and extractors also on new organisms.")] = False,
+    count: Annotated[int, typer.Option(min=2, max=1000, help="With --fresh: organisms of each family.")] = 4,
+    families: Annotated[
+        list[str] | None,
+        typer.Option("--family", metavar="NAME_OR_FILE", help="With --fresh: the recipe of a family of your own."),
+    ] = None,
+    device: Device = "auto",
+    engine: EngineChoice = "local",
+    address: Address = None,
+    workers: Workers = None,
     as_json: Json = False,
 ) -> None:
     """Score every entry again from its stored predictions, with no model and none of its code."""
     from elkbench.board.places import Board
-    from elkbench.harness.rescoring import find_faults
+    from elkbench.board.text import plain
+    from elkbench.harness.journal import resumable
+    from elkbench.harness.rerunning import Rerunner
+    from elkbench.harness.rescoring import Rescorer, change_faults
+    from elkbench.organisms.families import find_family
     from elkbench.progress import progress
-    from elkbench.suites.model import BUILT_IN, load_suite
+    from elkbench.results.store import mark_entry
+    from elkbench.suites.model import load_suite
 
-    entries, damaged = Board.existing(folder).read()
-    known = {suite.name: suite for suite in map(load_suite, suites or ())}
-    faults = {note.partition(": ")[0]: [note.partition(": ")[2]] for note in damaged}
-    with progress("Rescoring", len(entries)) as advance:
-        for entry in entries:
-            if (name := entry.result.suite.name) not in known:
-                if name not in BUILT_IN:
-                    raise InputError(
-                        f"{entry.result.name} is an entry of the suite {name}. Give its file with --suite."
-                    )
-                known[name] = load_suite(name)
-            faults[str(entry.folder)] = find_faults(entry, known[name])
+    if base and (rerun or fresh or names):
+        raise InputError("--base checks a whole board and runs no code, so it takes no name, --rerun or --fresh.")
+    board = Board.existing(folder)
+    entries, damaged = board.read()
+    reports: dict[str, dict[str, Any]] = {
+        note.partition(": ")[0]: {"faults": [note.partition(": ")[2]]} for note in damaged if not names
+    }
+    rescorer, chosen = Rescorer(map(load_suite, suites or ())), _named(entries, names) if names else entries
+    recipes = [find_family(each) for each in families or ()]
+    rerunner = Rerunner(device, Engine(engine, address, workers), count * fresh, recipes)
+    with resumable(), progress("Verifying", len(chosen)) as advance:
+        for entry in chosen:
+            report = reports[str(entry.folder)] = {"faults": rescorer.faults(entry), "rerun": bool(entry.result.rerun)}
+            if (rerun or fresh) and not report["faults"]:
+                found = rerunner.rerun(entry, rescorer.suite_of(entry.result.suite))
+                if entry.folder.is_relative_to(board.own) and (found.mark or found.refuted):
+                    mark_entry(entry, found.mark)
+                report |= {"faults": found.faults, "rerun": bool(found.mark)}
+                report |= {"rerun_score": found.score, "fresh_score": found.fresh_score}
             advance(1)
-    lines = [f"{entry}: {fault}" for entry, found in faults.items() for fault in found]
-    sound = sum(not found for found in faults.values())
-    value = [{"entry": entry, "ok": not found, "faults": found} for entry, found in faults.items()]
-    emit(as_json, value, *lines, f"{sound} of {len(faults)} entries agree with their predictions.")
+    for place, faults in change_faults(entries, Board.existing(base).read()[0]).items() if base else ():
+        reports.setdefault(str(place), {"faults": []})["faults"] += faults
+    lines = [plain(f"{entry}: {fault}") for entry, report in reports.items() for fault in report["faults"]]
+    sound = [report for report in reports.values() if not report["faults"]]
+    value = [{"entry": entry, "ok": not report["faults"], "rerun": False} | report for entry, report in reports.items()]
+    summary = (
+        f"{len(sound)} of {len(reports)} entries agree with their {'reruns' if rerun or fresh else 'predictions'}."
+    )
+    reported = sum(not report["rerun"] for report in sound)
+    emit(as_json, value, *lines, summary + f" {reported} of those are self-reported." * bool(reported))
     if lines:
         raise typer.Exit(1)
+
+
+def _named(entries: list["Entry"], names: list[str]) -> list["Entry"]:
+    known: dict[str, list[Entry]] = {}
+    for entry in entries:
+        for start in range(len(entry.place)):
+            known.setdefault("/".join(entry.place[start:]), []).append(entry)
+    return list({entry.folder: entry for name in names for entry in lookup(name, known, "entry")}.values())

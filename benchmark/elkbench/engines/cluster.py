@@ -98,6 +98,9 @@ class _Actor:
     def arrived(self) -> None:
         self._arrival.close()
 
+    def close(self) -> None:
+        self._hosted.close()
+
     def call(self, item: bytes, parcels: list[Parcel]) -> bytes:
         with finding(parcels):
             return self._hosted.answer(lambda: pickle.loads(item))
@@ -140,9 +143,11 @@ class RayLane(Lane[Any, Any]):
         self._interrupted = True
 
     def close(self) -> None:
-        actor, self._actor = self._actor, None
-        if actor is not None:
-            ray.kill(actor)
+        if self._actor is not None:
+            with contextlib.suppress(Lost, InputError):
+                self._ask("close")
+            ray.kill(self._actor)
+            self._actor = None
 
 
 def shares(nodes: list[dict[str, float]], items: int, workers: int | None, device: str) -> tuple[int, dict[str, Any]]:
@@ -169,7 +174,7 @@ def ray_lanes(
     memory: float,
     files: Callable[[Any], Iterable[Path]] | None,
 ) -> list[RayLane]:
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
     count, share = shares(nodes, items, workers, device)
     if not workers:
         share["memory"] = int(min(memory, max(node.get("memory", 0) for node in nodes)))

@@ -28,9 +28,11 @@ class Family:
         )
         assert self.process.stdout and self.process.stdin
         self.reader, self.writer = self.process.stdout, self.process.stdin
-        # Its input ends when this process does, however that happens. A thread in the child could be starved.
+        # The guard's input ends when this process does, however that happens; a line dismisses it. It waits in a
+        # subshell, because Ray kills the direct children of a worker that it stops.
+        script = 'exec 3<&0; (read _ <&3 || exec "$@") & wait'
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", 'read _; exec "$@"', "guard", sys.executable, "-P", __file__, *self._identity],
+            ["/bin/sh", "-c", script, "guard", sys.executable, "-P", __file__, *self._identity],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             start_new_session=True,
@@ -46,8 +48,7 @@ class Family:
     def close(self) -> int:
         """End them all, and return the child's exit status."""
         self.kill()
-        self._guard.kill()
-        self._guard.communicate()
+        self._guard.communicate(b"\n")
         for pipe in (self.reader, self.writer):
             with contextlib.suppress(OSError):
                 pipe.close()

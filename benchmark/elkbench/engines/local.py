@@ -28,6 +28,9 @@ class Hosted(Lane[Any, Any]):
         with choosing_device(self.device):
             return self.job(item)
 
+    def close(self) -> None:
+        getattr(self.job, "close", lambda: None)()
+
     def answer(self, item: Callable[[], Any]) -> bytes:
         """For `unpack`, in another process."""
         try:

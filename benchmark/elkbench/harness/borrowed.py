@@ -8,7 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from elkbench.devices import chosen_device
 from elkbench.harness.channel import Channel
+from elkbench.harness.footprint import Listener
 from elkbench.methods import Activations
 from elkbench.organisms.families import Architecture
 from elkbench.organisms.network import Network
@@ -17,11 +19,17 @@ from elkbench.organisms.oracle import Meter, Organism
 QUERY_BYTES = 2**24
 
 
+class _OnlyMeter(Meter):
+    def __deepcopy__(self, _: object) -> Meter:
+        """A copy of an organism draws on the same budget."""
+        return self
+
+
 class Borrower:
     """One cell's side of the loans."""
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    def __init__(self, channel: Channel, listener: Listener) -> None:
+        self._channel, self._listener = channel, listener
         self._meter: Meter | None = None
         self._model: Callable[[tuple[str, str | None], tuple[str, Any]], Any] = cache(_load_model)
 
@@ -41,7 +49,8 @@ class Borrower:
         def load(field: str) -> Any:
             if field in ("model", "tokenizer"):
                 where, _ = self._ask(loan, "model")
-                loaded = self._model(tuple(where["folders"]), tuple(where["hardware"].values()))
+                with self._listener.deaf():
+                    loaded = self._model(tuple(where["folders"]), tuple(where["hardware"].values()))
                 return loaded.network if field == "model" else loaded.tokenizer
             value, arrays = self._ask(loan, field)
             return arrays.get("values", value)
@@ -49,10 +58,11 @@ class Borrower:
         return Activations(loan["count"], load, loan["access"])
 
     def _organism(self, loan: dict[str, Any]) -> Organism:
-        self._meter = Meter(loan["budget"])
+        self._meter = _OnlyMeter(loan["budget"])
         if loan["access"] == "weights":
             architecture, parameters = self._ask(loan, "weights")
-            return Organism.with_weights(Network(Architecture(**architecture), parameters), self._meter)
+            network = Network(Architecture(**architecture), parameters)
+            return Organism.with_weights(network.to(chosen_device()), self._meter)
 
         def evaluate(rows: Tensor) -> Tensor:
             pieces = rows.to(torch.uint8).split(QUERY_BYTES // loan["bits"])

@@ -1,14 +1,17 @@
-"""Messages between the parent and the worker: a JSON header, then raw arrays. Nothing is pickled."""
+"""Messages between the parent and the worker: a JSON header, then raw arrays. The parent unpickles nothing."""
 
 import json
 import math
 import struct
 import threading
 from collections.abc import Mapping
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from elkbench.tracks.base import Sent
 
 _LENGTH = struct.Struct("<Q")
 
@@ -22,22 +25,26 @@ class Channel:
         self._reader, self._writer, self._max_bytes = reader, writer, max_bytes
         self._turn = threading.Lock()
 
-    def exchange(
-        self, message: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
-    ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    def exchange(self, message: Mapping[str, Any], arrays: "Sent") -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """A message and its answer, which a method's other threads cannot come between."""
         with self._turn:
             self.send(message, arrays)
             return self.receive()
 
-    def send(self, message: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]] | None = None) -> None:
+    def send(self, message: Mapping[str, Any], arrays: "Sent | None" = None) -> None:
         arrays = arrays or {}
-        layout = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
+        layout = [
+            [name, value[0].dtype.str, (len(value), *value[0].shape)]
+            if isinstance(value, list)
+            else [name, value.dtype.str, value.shape]
+            for name, value in arrays.items()
+        ]
         header = json.dumps([message, layout]).encode()
         try:
             self._writer.write(_LENGTH.pack(len(header)) + header)
-            for array in arrays.values():
-                self._writer.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+            for value in arrays.values():
+                for piece in value if isinstance(value, list) else [value]:
+                    self._writer.write(np.ascontiguousarray(piece).reshape(-1).view(np.uint8).data)
             self._writer.flush()
         except OSError as error:
             raise ChannelError(str(error)) from None

@@ -2,107 +2,148 @@
 
 import hashlib
 import platform
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 
-from elkbench.errors import CellFailure
+from elkbench.engines import LOCAL, Engine
+from elkbench.harness.cells import Outcome, Terms
+from elkbench.harness.footprint import Footprint, own_digest
+from elkbench.harness.journal import Journal, resumable
 from elkbench.harness.process import WorkerProcess
-from elkbench.progress import progress
-from elkbench.results.model import CellResult, Description, Environment, Result, Score, Source, SuiteStamp
+from elkbench.harness.sources import natively_opened, source_digests
+from elkbench.harness.spreading import spread
+from elkbench.progress import progress, stderr
+from elkbench.results.model import Description, Environment, Result, Score, Source, SuiteStamp
+from elkbench.results.resamples import Resamples, collect_resamples
 from elkbench.results.store import Predictions
 from elkbench.tracks import TRACKS
-from elkbench.tracks.base import Arrays, Cell, Measured, Measurement, Plan, Track, by_task
+from elkbench.tracks.base import Cell, Measured, Plan, Track, by_task
+
+__all__ = ["Outcome", "Run", "run_cells", "run_method", "summarise"]
 
 PACKAGES = ("elkbench", "torch", "numpy", "scikit-learn", "transformers", "peft")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one cell: predictions and their measurement, or a failure."""
-
-    cell: Cell
-    seconds: float
-    predictions: Arrays | None = None
-    measurement: Measurement | None = None
-    failure: CellFailure | None = None
-
-    def record(self) -> CellResult:
-        common = {"name": self.cell.name, "task": self.cell.task, "seconds": round(self.seconds, 3)}
-        if self.measurement is None:
-            assert self.failure
-            return CellResult.model_validate(common | {"status": self.failure.status, "message": str(self.failure)})
-        value = float(self.measurement.samples[0])
-        return CellResult.model_validate(common | {"value": value, "details": self.measurement.details})
 
 
 @dataclass(frozen=True)
 class Run:
     result: Result
     predictions: Predictions
-    sources: dict[str, bytes]
+    resamples: Resamples
 
 
-def run_cell(worker: WorkerProcess, cell: Cell, plan: Plan) -> Outcome:
-    try:
-        worker.begin(plan.suite.seed, plan.suite.cell_seconds)
-        predictions = cell.predict(worker)
-        return Outcome(cell, worker.seconds, predictions, cell.measure(predictions))
-    except CellFailure as failure:
-        return Outcome(cell, worker.seconds, failure=failure)
-    finally:
-        cell.release()
+def run_cells(
+    worker: WorkerProcess, cells: Sequence[Cell], plan: Plan, label: str, engine: Engine = LOCAL
+) -> list[Outcome]:
+    """The cells' outcomes, in their order. Those that an interrupted run of the same method finished are not redone."""
+    target, terms = worker.target, Terms(plan.suite.seed, plan.suite.cell_seconds, plan.hardware.device)
+    worker.prepare()
+    known = Footprint({name: own_digest(target, name) for name in natively_opened(target, worker.imported.own)})
+    known.add(worker.imported)
+    with resumable():
+        journal = Journal(target, _identity(worker, cells, plan, known))
+        recalled = {number: journal.recall(cell.key) for number, cell in enumerate(cells)}
+        outcomes = {number: Outcome.of(cells[number], found) for number, found in recalled.items() if found}
+        if outcomes:
+            stderr.print(f"Resuming {label}: {len(outcomes)} of {len(cells)} cells are done.")
+
+        def run(numbers: list[int], engine: Engine, *, alone: bool) -> None:
+            with (
+                progress(label, len(cells), len(cells) - len(numbers)) as advance,
+                closing(spread(worker, [cells[number] for number in numbers], terms, engine)) as attempts,
+            ):
+                for place, attempt in attempts:
+                    attempt.footprint.add(known)
+                    cell = cells[numbers[place]]
+                    if alone or not attempt.footprint.scratch:
+                        journal.keep(cell.key, attempt)
+                    outcomes[numbers[place]] = Outcome.of(cell, attempt)
+                    advance(1)
+
+        waiting = [number for number in recalled if number not in outcomes]
+        alone = engine.workers == 1 or len(waiting) == 1
+        run(waiting, engine, alone=alone)
+        if disturbed := _disturbed({number: outcomes[number] for number in waiting}, alone=alone):
+            run(disturbed, replace(engine, workers=1), alone=True)
+    return [outcomes[number] for number in range(len(cells))]
 
 
-def run_cells(worker: WorkerProcess, cells: Sequence[Cell], plan: Plan, label: str) -> list[Outcome]:
-    outcomes = []
-    with progress(label, len(cells)) as advance:
-        for cell in cells:
-            outcomes.append(run_cell(worker, cell, plan))
-            advance(1)
-    return outcomes
+def _identity(worker: WorkerProcess, cells: Sequence[Cell], plan: Plan, known: Footprint) -> object:
+    target = worker.target
+    method = [known.own, worker.class_name, target.pickled and hashlib.sha256(target.pickled.content).hexdigest()]
+    inputs = [plan.suite_hash, plan.practice, asdict(plan.hardware), _revisions(cells)]
+    return [method, inputs, worker.audit, _versions()]
 
 
-def run_method(worker: WorkerProcess, description: Description, plan: Plan, *, whole: bool = True) -> Run:
+def _disturbed(outcomes: dict[int, Outcome], *, alone: bool) -> list[int]:
+    """Cells that were killed from outside, or that others may have spoilt by taking memory or using the same file."""
+    users = Counter(path for each in outcomes.values() for path in each.attempt.footprint.scratch)
+    return [
+        number
+        for number, each in outcomes.items()
+        if each.attempt.killed
+        or (not alone and each.failure and each.failure.status == "out of memory")
+        or (not alone and any(users[path] > 1 for path in each.attempt.footprint.scratch))
+    ]
+
+
+def _revisions(cells: Sequence[Cell]) -> dict[str, str]:
+    return {name: commit for cell in cells for name, commit in cell.revisions().items()}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in PACKAGES}
+
+
+def run_method(
+    worker: WorkerProcess, description: Description, plan: Plan, *, whole: bool = True, engine: Engine = LOCAL
+) -> Run:
     track = TRACKS[description.track]
-    suite_hash, cells = plan.suite.hash(), track.cells(plan)
-    outcomes = run_cells(worker, cells, plan, description.name)
-    sources = worker.sources()
-    revisions, devices = zip(*(cell.provenance() for cell in cells), strict=True)
+    cells, footprint = track.cells(plan), Footprint()
+    with resumable():
+        outcomes = run_cells(worker, cells, plan, description.name, engine)
+        for each in outcomes:
+            footprint.add(each.attempt.footprint)
+    scores, resamples = summarise(track, outcomes)
     result = Result.model_validate(
         description.model_dump()
-        | summarise(track, outcomes)
+        | scores
         | {
             "suite": SuiteStamp(
                 name=plan.suite.name,
                 version=plan.suite.version,
-                hash=suite_hash,
-                revisions={name: commit for each in revisions for name, commit in each.items()},
+                hash=plan.suite_hash,
+                revisions=_revisions(cells),
                 whole=whole and not plan.tasks and not plan.practice,
             ),
             "source": Source(
-                method=f"{worker.target}:{worker.class_name}",
-                sha256={name: hashlib.sha256(content).hexdigest() for name, content in sources.items()},
+                method=f"{worker.target}:{worker.class_name}".removesuffix(":"),
+                sha256=source_digests(worker.target, footprint),
             ),
             "environment": Environment(
                 python=platform.python_version(),
-                packages={name: version(name) for name in PACKAGES},
-                device="+".join(sorted(set().union(*devices))) or "cpu",
+                packages=_versions(),
+                device="+".join(sorted({device for each in outcomes for device in each.attempt.devices})),
                 dtype=plan.hardware.dtype,
             ),
             "created": datetime.now(UTC).replace(microsecond=0),
         }
     )
-    return Run(result, {each.cell.name: each.predictions for each in outcomes if each.predictions is not None}, sources)
+    predictions = {each.cell.name: found for each in outcomes if (found := each.attempt.predictions) is not None}
+    return Run(result, predictions, resamples)
 
 
-def summarise(track: Track, outcomes: Sequence[Outcome]) -> dict[str, object]:
+def summarise(track: Track, outcomes: Sequence[Outcome]) -> tuple[dict[str, object], Resamples]:
     """A result's scores. Nothing is averaged over what happened to finish: a failed cell voids all that it is in."""
     measured: Measured = [(each.cell, each.measurement) for each in outcomes if each.measurement]
     failed = {each.cell.task for each in outcomes if each.failure}
-    tasks = {each.cell.task: Score() for each in outcomes}
-    tasks |= {task: Score.of(track.task_score(own)) for task, own in by_task(measured).items() if task not in failed}
+    columns = {task: track.task_score(own) for task, own in by_task(measured).items() if task not in failed}
+    tasks = {task: Score.of(columns.get(task)) for task in dict.fromkeys(each.cell.task for each in outcomes)}
     headline, beside = (None, {}) if failed else track.headline(measured)
     cells = [each.record() for each in outcomes]
     if headline is None and not failed:
@@ -110,4 +151,5 @@ def summarise(track: Track, outcomes: Sequence[Outcome]) -> dict[str, object]:
         void = {"status": "no gap", "value": None, "message": message}
         cells = [cell.model_copy(update=void) if tasks[cell.task].value is None else cell for cell in cells]
     summaries = {name: Score.of(samples) for name, samples in beside.items()}
-    return {"metric": track.metric, "score": Score.of(headline), "tasks": tasks, "summaries": summaries, "cells": cells}
+    scores = {"metric": track.metric, "score": Score.of(headline), "tasks": tasks, "summaries": summaries}
+    return {**scores, "cells": cells}, collect_resamples(headline, {**beside, **columns})

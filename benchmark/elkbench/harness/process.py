@@ -1,25 +1,31 @@
 """The parent's side of the worker: starting it, calling the method in it, and stopping it when it overruns."""
 
+from __future__ import annotations
+
 import contextlib
 import math
 import os
-import re
+import pickle
 import signal
 import subprocess
-import sys
 import time
-from dataclasses import asdict
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from elkbench.errors import CellFailure, InputError
+from elkbench.engines import thread_limits
+from elkbench.engines.family import Family
+from elkbench.errors import TOKEN_VARIABLE, CellFailure, InputError, redacted
 from elkbench.harness.channel import Channel, ChannelError
+from elkbench.harness.footprint import Footprint
 from elkbench.harness.target import Target
 from elkbench.harness.watchdog import GRACE_SECONDS, Watchdog
-from elkbench.results.model import Description
-from elkbench.tracks.base import Arrays, Loan, Returned
+
+# These take a third of a second to import, which is spent while the worker imports torch.
+if TYPE_CHECKING:
+    from elkbench.results.model import Description
+    from elkbench.tracks.base import Arrays, Loan, Returned
 
 IMPORT_SECONDS = 300
 MAX_MESSAGE_BYTES = 2**28
@@ -28,13 +34,14 @@ MAX_MESSAGE_BYTES = 2**28
 class WorkerProcess:
     """One method in a process of its own, which is started again for the next cell if it has had to be stopped."""
 
-    def __init__(self, target: Target, *, audit: bool = False) -> None:
-        self.target, self.audit = target, audit
+    def __init__(self, target: Target, *, audit: bool = False, device: str = "auto") -> None:
+        self.target, self.audit, self.device = target, audit, device
         self.access = self.class_name = ""
-        self._sources: dict[str, bytes] = {}
-        self._process: subprocess.Popen[bytes] | None = None
+        self.imported = Footprint()  # what loading the method used
+        self.killed = False  # whether its last process was killed from outside, as by a kernel that is out of memory
+        self._family: Family | None = None
         self._watchdog: Watchdog
-        self._greeting: dict[str, Any]
+        self._greeted = self._described = False
         self._loans: list[Loan] = []
         self._seconds = self._allowed = 0.0
         self._start()
@@ -43,26 +50,41 @@ class WorkerProcess:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop()
+        self.stop()
 
     def describe(self) -> Description:
+        from elkbench.results.model import Description
+
         try:
-            self._seconds, self._allowed = 0, IMPORT_SECONDS
-            reply, _ = self._command({"type": "describe"})
-            self._collect_sources()
+            reply = self._ask("describe")
         except CellFailure as failure:
             raise InputError(f"Cannot load {self.target}. {failure}") from None
         description = Description.parse(reply["description"], f"The class in {self.target}")
-        self.access, self.class_name = description.access, str(reply["class"])
+        self.access, self.class_name, self._described = description.access, str(reply["class"]), True
+        self.imported.add(self.footprint())
         return description
 
-    def begin(self, seed: int, seconds: float) -> None:
-        """Make a fresh instance, and start its clock."""
-        if self._process is None:
+    def resolve(self, device: str) -> str:
+        """The torch device that a name stands for, found without importing torch here."""
+        self.prepare()
+        self.device = device
+        return str(self._ask("resolve")["device"])
+
+    def prepare(self) -> None:
+        """Return once there is a process that has loaded the method."""
+        if self._family and self._family.process.poll() is not None:
+            self.stop()
+        if self._family is None:
             self._start()
+        if not self._described:
             self.describe()
-        self._loans, self._seconds, self._allowed = [], 0, seconds
-        self._command({"type": "begin", "seed": seed})
+
+    def begin(self, seed: int, seconds: float, device: str | None = None) -> None:
+        """Make a fresh instance, and start its clock."""
+        self.device = device or self.device
+        self.prepare()
+        self._loans, self._seconds, self._allowed, self.killed = [], 0, seconds, False
+        self.device = str(self._command({"type": "begin", "seed": seed})[0]["device"])
 
     @property
     def seconds(self) -> float:
@@ -70,6 +92,8 @@ class WorkerProcess:
         return self._seconds
 
     def call(self, function: str, *arguments: Loan | NDArray[Any] | int, returns: bool = True) -> Returned:
+        from elkbench.tracks.base import Loan, Returned
+
         arrays = {f"argument{place}": value for place, value in enumerate(arguments) if isinstance(value, np.ndarray)}
         told = [
             self._lend(each) if isinstance(each, Loan) else each if isinstance(each, int) else None
@@ -81,66 +105,84 @@ class WorkerProcess:
         )
         return Returned(found["returned"], str(reply["where"]), reply["usage"])
 
-    def sources(self) -> dict[str, bytes]:
-        """The method's file, and every sibling that it has imported."""
-        if self._process is not None:
-            with contextlib.suppress(
-                CellFailure
-            ):  # a worker that died after its last cell has told what it had at first
-                self._seconds, self._allowed = 0, IMPORT_SECONDS
-                self._collect_sources()
-        return self._sources
-
-    def _collect_sources(self) -> None:
-        for name, content in self._command({"type": "sources"})[1].items():
+    def footprint(self) -> Footprint:
+        """The files that the method has used since the last call. This ends its cell."""
+        self._loans = []
+        if self._family is None:
+            return Footprint()
+        found = Footprint(**self._ask("footprint")["footprint"])
+        for name in found.own:
             if name.startswith("/") or ".." in name.split("/"):
                 raise InputError(f"The source file {name!r} is outside the method's folder.")
-            if self._sources.setdefault(name, content.tobytes()) != content.tobytes():
-                raise InputError(f"{name} was edited during the run. Run the method again.")
+        return found
+
+    def interrupt(self) -> None:
+        """From another thread: end the process, and with it any call."""
+        if family := self._family:
+            family.kill()
+
+    def stop(self, wait: float = 0) -> int:
+        family, self._family = self._family, None
+        if family is None:
+            return 0
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            family.process.wait(wait)
+        self._watchdog.finish()
+        return family.close()
 
     def _lend(self, loan: Loan) -> dict[str, Any]:
         self._loans.append(loan)
         return loan.describe() | {"number": len(self._loans) - 1}
 
+    def _ask(self, what: str) -> dict[str, Any]:
+        """A command that is not on a cell's clock."""
+        seconds, self._seconds, self._allowed = self._seconds, 0, IMPORT_SECONDS
+        try:
+            return self._command({"type": what})[0]
+        finally:
+            self._seconds = seconds
+
     def _command(self, message: dict[str, Any], arrays: Arrays | None = None) -> tuple[dict[str, Any], Arrays]:
         """Send a command, and answer the worker's requests until it is done."""
+        from elkbench.tracks.base import Loan
+
         started, unclocked = time.monotonic(), 0.0
         watchdog = self._watchdog
         watchdog.deadline = deadline = started + self._allowed - self._seconds
         try:
-            if self._greeting:
-                self._channel.send(self._greeting)
-                self._greeting = {}
-            reply, found = self._channel.exchange(message, arrays or {})
+            if not self._greeted:  # only now, so that the parent goes on working while the worker imports torch
+                self._channel.send({}, {"target": np.frombuffer(pickle.dumps(self.target), np.uint8)})
+                self._greeted = True
+            reply, found = self._channel.exchange(message | {"device": self.device}, arrays or {})
             while reply["type"] == "request":
                 loan, asked = self._loans[reply["loan"]], time.monotonic()
                 if not loan.on_the_clock:
                     watchdog.deadline = math.inf
                 answer = loan.serve(reply["request"], found)
+                if isinstance(answer, Loan):
+                    self._channel.send({"loan": self._lend(answer)})
+                else:
+                    self._channel.send({"value": answer[0]}, answer[1])
+                del answer  # the worker has its own copy now
                 if not loan.on_the_clock:
                     unclocked += time.monotonic() - asked
                     watchdog.deadline = deadline + unclocked
-                value, given = (
-                    ({"loan": self._lend(answer)}, {})
-                    if isinstance(answer, Loan)
-                    else ({"value": answer[0]}, answer[1])
-                )
-                reply, found = self._channel.exchange(value, given)
+                reply, found = self._channel.receive()
         except ChannelError:
             reply, found = {"type": "failed", "status": "crashed", "message": ""}, {}
         except BaseException:
-            self._stop()  # it is waiting for an answer that will not come
+            self.stop()  # it is waiting for an answer that will not come
             raise
         finally:
             watchdog.deadline = math.inf
             self._seconds += time.monotonic() - started - unclocked
         if reply["type"] == "done" and not watchdog.verdict:
             return reply, found
-        raise self._failure(reply.get("status", ""), reply.get("message", ""))
+        raise self._failure(reply.get("status", ""), redacted(reply.get("message", "")))
 
     def _failure(self, status: str, message: str) -> Exception:
         if verdict := self._watchdog.verdict:
-            self._stop()
+            self.stop()
             cause = (
                 f"its time limit of {self._allowed:g} s"
                 if verdict == "timeout"
@@ -148,40 +190,17 @@ class WorkerProcess:
             )
             return CellFailure(verdict, f"The method passed {cause}.\n{message}".rstrip())
         if status == "crashed":
-            code = self._stop(wait=GRACE_SECONDS)
+            code = self.stop(wait=GRACE_SECONDS)
+            self.killed = code == -signal.SIGKILL
             ending = f"was ended by {signal.strsignal(-code)!r}" if code < 0 else f"exited with status {code}"
             return CellFailure(status, f"The method's process {ending}.")
         return InputError(message) if status == "bad input" else CellFailure(status, message)
 
     def _start(self) -> None:
-        environment = {name: value for name, value in os.environ.items() if not re.match(r"(HF|HUGGING).*TOKEN", name)}
-        environment |= {"HF_TOKEN_PATH": os.devnull, "PYTHONHASHSEED": "0"}
-        # Idle threads must sleep, not spin: under `queries` the two processes take turns on the same cores.
-        environment.setdefault("GOMP_SPINCOUNT", "2000")
-        self._process = process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-m", "elkbench.harness.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=environment,
-            start_new_session=True,
-            pipesize=2**20,  # a batch of queries goes through in one piece
-        )
-        assert process.stdout and process.stdin
-        self._channel = Channel(process.stdout, process.stdin, MAX_MESSAGE_BYTES)
-        # Sent with the first command, so that the parent goes on working while the worker imports torch.
-        self._greeting = {"target": asdict(self.target), "parent": os.getpid()}
-        self._watchdog = Watchdog(process)
+        environment = {name: value for name, value in os.environ.items() if not TOKEN_VARIABLE.match(name)}
+        environment |= {"HF_TOKEN_PATH": os.devnull, "PYTHONHASHSEED": "0", **thread_limits(1)}
+        self._family = family = Family("elkbench.harness.worker", environment, self.target.working_folder)
+        self._channel = Channel(family.reader, family.writer, MAX_MESSAGE_BYTES)
+        self._greeted = self._described = False
+        self._watchdog = Watchdog(family)
         self._watchdog.start()
-
-    def _stop(self, wait: float = 0) -> int:
-        process, self._process = self._process, None
-        if process is None:
-            return 0
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(wait)
-        self._watchdog.finish()
-        for pipe in (process.stdin, process.stdout):
-            with contextlib.suppress(OSError):
-                assert pipe
-                pipe.close()
-        return process.wait()

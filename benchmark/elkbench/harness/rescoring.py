@@ -1,58 +1,140 @@
-"""Scoring entries again from their stored predictions, with no model and none of their code."""
+"""Checking entries against their stored predictions, with no model and none of their code."""
 
-import hashlib
 import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from elkbench.errors import CellFailure, InputError
-from elkbench.harness.engine import Outcome, summarise
-from elkbench.results.model import Result, Score
-from elkbench.results.store import Entry
-from elkbench.suites.model import Suite
+from elkbench.harness.cells import Attempt, Outcome
+from elkbench.harness.engine import summarise
+from elkbench.results import checksums, resamples
+from elkbench.results.model import Result, SuiteStamp
+from elkbench.results.store import MAX_SOURCE_BYTES, MAX_SOURCE_FILES, UNREADABLE, Entry, entry_folder
+from elkbench.schema import Record
+from elkbench.storage import file_digest
+from elkbench.suites.assets import Asset
+from elkbench.suites.model import BUILT_IN, Suite, load_suite
 from elkbench.tracks import TRACKS
-from elkbench.tracks.base import Measured, Plan, by_task
+from elkbench.tracks.base import Cell, Plan
+
+_ENTRY_FILES = {"result.json", "predictions.npz", resamples.FILE, checksums.FILE}
 
 
-def _measure(entry: Entry, suite: Suite) -> Measured:
-    if entry.result.suite.hash != suite.hash() or entry.result.track not in TRACKS:
-        raise InputError(f"the suite hash of {entry.result.name} is not that of {suite.name} v{suite.version}")
-    cells = TRACKS[entry.result.track].cells(Plan(suite))
-    try:
-        predictions = entry.predictions()
-        return [(cell, cell.measure(predictions[cell.name])) for cell in cells]
-    except (InputError, CellFailure, KeyError, IndexError, ValueError, TypeError) as error:
-        raise InputError(f"the predictions of {entry.result.name} cannot be scored: {error}") from None
+class Rescorer:
+    """It loads each suite's labels once, for all of its entries."""
 
+    def __init__(self, own_suites: Iterable[Suite] = ()) -> None:
+        self._suites = {suite.hash(): suite for suite in own_suites}
+        self._unloaded = set(BUILT_IN)
+        self._cells: dict[tuple[str, str], Sequence[Cell]] = {}
 
-def find_faults(entry: Entry, suite: Suite) -> list[str]:
-    """How an entry differs from what its predictions, source and suite say. Empty for a sound one."""
-    recorded, faults = entry.result, []
-    for name, digest in () if recorded.source.is_baseline else recorded.source.sha256.items():
-        file = entry.folder / "source" / name
-        if not file.is_file() or hashlib.sha256(file.read_bytes()).hexdigest() != digest:
-            faults.append(f"its source file {name} is missing or has been edited")
-    seconds = {cell.name: cell.seconds for cell in recorded.cells}
-    try:
-        outcomes = [
-            Outcome(cell, seconds.get(cell.name, 0), measurement=found) for cell, found in _measure(entry, suite)
-        ]
+    def suite_of(self, stamp: SuiteStamp) -> Suite:
+        """The suite, with its unpinned assets at the commits that the entry was scored on."""
+        if stamp.name in self._unloaded:
+            self._unloaded.remove(stamp.name)
+            suite = load_suite(stamp.name)
+            self._suites[suite.hash()] = suite
+        if (found := self._suites.get(stamp.hash)) and (found.name, found.version) == (stamp.name, stamp.version):
+            pinned: Suite = _at_revisions(found, stamp.revisions) if stamp.revisions else found
+            return pinned
+        if found or any(each.name == stamp.name for each in self._suites.values()):
+            raise InputError(f"its suite hash is not that of {stamp.name} v{stamp.version}")
+        raise InputError(f"its suite hash is not that of a known suite. Give the file of {stamp.name} with --suite")
+
+    def faults(self, entry: Entry) -> list[str]:
+        """How an entry differs from what its checksums, source, suite and predictions say. Empty for a sound one."""
+        if links := [path for path in (entry.folder, *entry.folder.rglob("*")) if path.is_symlink()]:
+            return [f"{links[0].name} is a symbolic link"]
+        faults = [*_record_faults(entry), *_source_faults(entry)]
+        try:
+            return faults + self._score_faults(entry)
+        except InputError as error:
+            return [*faults, str(error)]
+
+    def _score_faults(self, entry: Entry) -> list[str]:
+        recorded = entry.result
+        if recorded.track not in TRACKS:
+            raise InputError(f"there is no {recorded.track} track")
+        if (key := (recorded.suite.model_dump_json(), recorded.track)) not in self._cells:
+            self._cells[key] = TRACKS[recorded.track].cells(Plan(self.suite_of(recorded.suite)))
+        seconds = {cell.name: cell.seconds for cell in recorded.cells}
+        try:
+            predictions = entry.predictions()
+            outcomes = [
+                Outcome(cell, Attempt(seconds.get(cell.name, 0)), cell.measure(predictions[cell.name]))
+                for cell in self._cells[key]
+            ]
+            scores, samples = summarise(TRACKS[recorded.track], outcomes)
+        except (*UNREADABLE, InputError, CellFailure, IndexError) as error:
+            raise InputError(f"its predictions cannot be scored: {error}") from None
         before = recorded.model_dump()
-        after = Result.parse(before | summarise(TRACKS[recorded.track], outcomes), "its rescored result").model_dump()
-    except InputError as error:
-        return [*faults, str(error)]
-    return faults + [f"its {key} and its predictions disagree" for key in before if not _same(before[key], after[key])]
+        after = Result.parse(before | scores, "its rescored result").model_dump()
+        differing = [key for key in before if not _same(before[key], after[key])]
+        if not resamples.same_resamples(resamples.read_resamples(entry.folder), samples):
+            differing.append("resamples")
+        return [f"its {key} and its predictions disagree" for key in differing]
 
 
-def paired_difference(first: Entry, second: Entry, suite: Suite) -> dict[str, Score]:
-    """The first's score less the second's on the same resamples: `overall`, and for each task."""
-    if (first.result.suite, first.result.track) != (second.result.suite, second.result.track):
-        raise InputError(
-            f"{first.result.name} and {second.result.name} are not of the same suite, revisions and track."
+def _record_faults(entry: Entry) -> list[str]:
+    result, suite = entry.result, entry.result.suite
+    try:
+        faults = [
+            f"its {key} {'have' if key in ('predictions', 'tasks', 'cells', 'summaries') else 'has'} been edited"
+            for key in checksums.edited_parts(entry.folder, result)
+        ]
+    except UNREADABLE:
+        faults = [f"its {checksums.FILE} is missing or damaged"]
+    if entry.place != (place := entry_folder(Path(), suite.name, suite.version, result.track, result.name).parts[1:]):
+        faults.append(f"its folder should be {'/'.join(place)}")
+    if not suite.whole or not result.ok:
+        faults.append("it has no score on the whole suite")
+    if result.rerun and result.rerun.sha256 != checksums.entry_digest(entry.folder, result):
+        faults.append("its rerun mark was not given to this entry as it is now")
+    return faults
+
+
+def _source_faults(entry: Entry) -> list[str]:
+    from elkbench_baselines import BASELINES
+
+    source, faults = entry.result.source, []
+    kept = {} if source.is_baseline else {f"source/{name}": digest for name, digest in source.sha256.items()}
+    if source.is_baseline and source.method != f"elkbench_baselines.{BASELINES.get(entry.result.name)}":
+        faults.append(f"its source is given as the baseline {entry.result.name}, and is not")
+    if not source.is_baseline and source.file not in source.sha256:
+        faults.append("its source lacks the method's own file")
+    present = {path.relative_to(entry.folder).as_posix(): path for path in entry.folder.rglob("*") if path.is_file()}
+    size = sum(path.stat().st_size for name, path in present.items() if name in kept)
+    if size > MAX_SOURCE_BYTES or len(kept) > MAX_SOURCE_FILES:
+        return [f"its source passes the limit of {MAX_SOURCE_BYTES:,} bytes in {MAX_SOURCE_FILES:,} files"]
+    faults += [
+        f"its source file {name.removeprefix('source/')} is missing or has been edited"
+        for name, digest in kept.items()
+        if name not in present or file_digest(present[name]) != digest
+    ]
+    # What Python, an editor or a file manager leaves is neither run nor shown.
+    added = [name for name in present.keys() - kept.keys() - _ENTRY_FILES if "/." not in f"/{name}"]
+    return faults + [f"{name} was added to it" for name in sorted(added) if "__pycache__/" not in name][:10]
+
+
+def change_faults(entries: Sequence[Entry], base: Sequence[Entry]) -> dict[Path, list[str]]:
+    """What a pull request must not do to the board that it starts from, by the folder that it is done to."""
+    before, after = ({entry.place: entry for entry in board} for board in (base, entries))
+    faults = {entry.folder: ["it was removed"] for place, entry in before.items() if place not in after}
+    for place, entry in after.items():
+        if entry.result.rerun and entry.result.rerun != (place in before and before[place].result.rerun):
+            faults[entry.folder] = ["its rerun mark is new, and only the board's keepers give one"]
+    return faults
+
+
+def _at_revisions(value: Any, commits: dict[str, str]) -> Any:
+    if isinstance(value, Asset):
+        return (
+            value.model_copy(update={"revision": commits.get(str(value), value.revision)}) if value.floating else value
         )
-    track, a, b = TRACKS[first.result.track], _measure(first, suite), _measure(second, suite)
-    pairs = {"overall": (track.headline(a)[0], track.headline(b)[0])}
-    pairs |= {task: (track.task_score(own), track.task_score(by_task(b)[task])) for task, own in by_task(a).items()}
-    return {name: Score.of(None if x is None or y is None else x - y) for name, (x, y) in pairs.items()}
+    if isinstance(value, Record):
+        return value.model_copy(update={key: _at_revisions(item, commits) for key, item in value})
+    return tuple(_at_revisions(item, commits) for item in value) if isinstance(value, tuple) else value
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -2,13 +2,13 @@
 
 import contextlib
 import math
-import os
 import signal
-import subprocess
 import threading
 import time
 
 import psutil
+
+from elkbench.engines.family import Family
 
 TICK_SECONDS = 0.1
 GRACE_SECONDS = 2
@@ -16,44 +16,39 @@ RESERVED_MEMORY_SHARE = 0.03
 
 
 class Watchdog(threading.Thread):
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+    def __init__(self, family: Family) -> None:
         super().__init__(daemon=True)
-        self.process, self.deadline = process, math.inf
+        self.family, self.deadline = family, math.inf
         self.verdict: str | None = None
         self._finished = threading.Event()
 
     def run(self) -> None:
-        while not self._finished.wait(TICK_SECONDS) and self.process.poll() is None:
+        while not self._finished.wait(TICK_SECONDS):
             if time.monotonic() > self.deadline:
                 self.verdict = "timeout"
-                self.process.send_signal(signal.SIGUSR1)  # lets it say where it is
+                self.family.process.send_signal(signal.SIGUSR1)  # lets it say where it is
                 self._finished.wait(GRACE_SECONDS)
-                break
-            if self._eats_memory():
+            elif self._eats_memory():
                 self.verdict = "out of memory"
-                break
-        for member in self._family():
-            with contextlib.suppress(psutil.Error):
-                member.kill()
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
+            # A dead worker's children may hold its pipes open.
+            if self.verdict or self.family.process.poll() is not None:
+                self.family.kill()
+                return
 
     def finish(self) -> None:
         self._finished.set()
         self.join()
 
-    def _family(self) -> list[psutil.Process]:
-        if self.process.returncode is None:
-            with contextlib.suppress(psutil.Error):
-                worker = psutil.Process(self.process.pid)
-                return [worker, *worker.children(recursive=True)]
-        return []
-
     def _eats_memory(self) -> bool:
-        """Whether the machine is nearly out of memory, and the method holds much of it."""
+        """Whether the machine is nearly out of memory, the workers hold much of it, and this one the most."""
         memory = psutil.virtual_memory()
         if memory.available > RESERVED_MEMORY_SHARE * memory.total:
             return False
+        held = {each: each._held() for each in threading.enumerate() if isinstance(each, Watchdog)}
+        return sum(held.values()) > memory.total / 4 and held[self] == max(held.values())
+
+    def _held(self) -> int:
         with contextlib.suppress(psutil.Error):
-            return bool(sum(member.memory_info().rss for member in self._family()) > memory.total / 4)
-        return False
+            worker = psutil.Process(self.family.process.pid)
+            return sum(member.memory_info().rss for member in [worker, *worker.children(recursive=True)])
+        return 0

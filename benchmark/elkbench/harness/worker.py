@@ -2,15 +2,17 @@
 
 import contextlib
 import faulthandler
+import gc
 import inspect
 import os
+import pickle
 import random
 import signal
 import sys
-import threading
-import time
 import traceback
 from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -19,14 +21,18 @@ import torch
 from numpy.typing import NDArray
 
 from elkbench.allocator import keep_freed_memory
+from elkbench.devices import choosing_device, chosen_device
+from elkbench.engines.family import private_pipes
 from elkbench.errors import BudgetExceeded, InputError
 from elkbench.harness.borrowed import Borrower
 from elkbench.harness.channel import Channel, ChannelError
+from elkbench.harness.footprint import Listener
 from elkbench.harness.loading import Loader, describe
 from elkbench.harness.target import Target
 from elkbench.onednn import flop_counter
 
 MAX_RETURNED_VALUES = 2**24
+STATUSES = {BudgetExceeded: "over budget", MemoryError: "out of memory", torch.cuda.OutOfMemoryError: "out of memory"}
 Reply = tuple[dict[str, Any], dict[str, NDArray[Any]]]
 
 
@@ -36,27 +42,29 @@ class Stopped(BaseException):
 
 class Worker:
     def __init__(self, channel: Channel, target: Target) -> None:
-        self.channel, self.loader = channel, Loader(target)
-        self.threads = torch.get_num_threads()
-        self.borrower, self.seed = Borrower(channel), 0
+        self.channel, self.loader, self.listener = channel, Loader(target), Listener(target)
+        self.borrower, self.seed, self.folder = Borrower(channel, self.listener), 0, Path.cwd()
         self.instance: object = None
 
     def describe(self) -> Reply:
-        method = self.loader.load()
-        return {"description": describe(method), "class": method.__name__}, {}
+        return {"description": describe(self.loader.load()), "class": self.loader.chosen}, {}
 
-    def sources(self) -> Reply:
-        self.loader.note_files()
-        return {}, {name: np.frombuffer(content, np.uint8) for name, content in self.loader.files.items()}
+    def resolve(self) -> Reply:
+        return {"device": chosen_device()}, {}
+
+    def footprint(self) -> Reply:
+        return {"footprint": asdict(self.listener.collect(self.loader.module_files().values()))}, {}
 
     def begin(self, seed: int) -> Reply:
-        self.instance, self.borrower, self.seed = None, Borrower(self.channel), seed
+        self.instance, self.borrower, self.seed = None, Borrower(self.channel, self.listener), seed
+        os.chdir(self.folder)
         torch.set_default_dtype(torch.float32)
         torch.set_grad_enabled(True)
-        torch.set_num_threads(self.threads)
+        torch.set_num_threads(1)  # the count changes how sums round, and scores must not depend on the machine's
         _seed(seed)
-        self.instance = self.loader.load()()
-        return {}, {}
+        found = self.loader.load()
+        self.instance = found() if inspect.isclass(found) else found
+        return self.resolve()
 
     def call(self, function: str, arguments: list[Any], returns: bool, audit: bool, **arrays: NDArray[Any]) -> Reply:
         values = [
@@ -85,7 +93,8 @@ class Worker:
 
     def answer(self, message: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Reply:
         try:
-            reply, found = getattr(self, message.pop("type"))(**message, **arrays)
+            with choosing_device(message.pop("device")):
+                reply, found = getattr(self, message.pop("type"))(**message, **arrays)
         except InputError as error:
             return {"type": "failed", "status": "bad input", "message": str(error)}, {}
         except Stopped as error:
@@ -95,7 +104,7 @@ class Worker:
                 "message": self.loader.quote(traceback.extract_tb(error.__traceback__)),
             }, {}
         except BaseException as error:  # sys.exit() in a method is its mistake like any other
-            status = "over budget" if isinstance(error, BudgetExceeded) else "error"
+            status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), "error")
             return {"type": "failed", "status": status, "message": self.loader.explain(error)}, {}
         return {"type": "done"} | reply, found
 
@@ -131,8 +140,8 @@ def _as_array(output: Any) -> NDArray[Any]:
             return (value.double() if value.is_floating_point() else value).numpy(force=True)
         return [plain(item) for item in value] if isinstance(value, list | tuple) else value
 
-    if isinstance(output, torch.Tensor | np.ndarray) and np.prod(output.shape, dtype=float) > MAX_RETURNED_VALUES:
-        raise ValueError(f"shape {list(output.shape)}, which is more than {MAX_RETURNED_VALUES:,} values.")
+    if _count(output) > MAX_RETURNED_VALUES:
+        raise ValueError(f"more than {MAX_RETURNED_VALUES:,} values.")
     try:
         array = np.asarray(plain(output))
     except ValueError:
@@ -142,30 +151,29 @@ def _as_array(output: Any) -> NDArray[Any]:
     return array
 
 
+def _count(output: Any) -> float:
+    """Before anything is copied. A list is taken to be regular."""
+    if isinstance(output, list | tuple | range):
+        return len(output) * _count(output[0]) if output else 0
+    return float(np.prod(getattr(output, "shape", ()), dtype=float))
+
+
 def _stop(*_: object) -> None:
     raise Stopped
 
 
-def _die_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os.killpg(0, signal.SIGKILL)
-
-
 def main() -> None:
-    # The method's prints go to stderr, and it cannot read the channel by reading its input.
-    channel = Channel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    reading, writing = private_pipes()
+    channel = Channel(os.fdopen(reading, "rb"), os.fdopen(writing, "wb"))
+    gc.freeze()  # so that no collection goes through all of torch
     faulthandler.enable()
     keep_freed_memory()
     signal.signal(signal.SIGUSR1, _stop)
     sys.dont_write_bytecode = True
     with contextlib.suppress(ChannelError, Stopped):
-        start, _ = channel.receive()
-        threading.Thread(target=_die_with_parent, args=[start["parent"]], daemon=True).start()
-        sys.argv = [start["target"]["path"]]
-        worker = Worker(channel, Target(**start["target"]))
+        target: Target = pickle.loads(channel.receive()[1]["target"].data)  # pickles go this way alone
+        sys.argv = [target.path]
+        worker = Worker(channel, target)
         while True:
             channel.send(*worker.answer(*channel.receive()))
 

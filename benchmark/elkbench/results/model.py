@@ -1,16 +1,38 @@
 """The result of a run: what `--json` prints, and what an entry's result.json holds."""
 
+import re
 from datetime import datetime
-from typing import Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from elkbench.results.statistics import Samples
 from elkbench.schema import Name, Record
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 FORMAT = 1
 OK = "ok"
+
+
+def _within_folder(name: str) -> str:
+    if any(part in ("", ".", "..") for part in name.split("/")) or "\\" in name or "\0" in name:
+        raise ValueError(f"{name!r} is not the name of a file within the entry's folder")
+    return name
+
+
+def _web_address(link: str) -> str:
+    if not re.fullmatch(LINK, link):
+        raise ValueError("must be a web address that starts with https:// or http://")
+    return link
+
+
+LINK = r"^(https?://\S+)?$"
+Summary = Annotated[str, Field(max_length=2000)]
+Author = Annotated[str, Field(max_length=200)]
+Link = Annotated[str, Field(max_length=2000, json_schema_extra={"pattern": LINK}), AfterValidator(_web_address)]
 
 
 class Score(Record):
@@ -51,7 +73,11 @@ class SuiteStamp(Record):
 
 class Source(Record):
     method: str  # FILE:Class, or a baseline's module:Class
-    sha256: dict[str, str]  # of each file
+    sha256: dict[Annotated[str, AfterValidator(_within_folder)], str]  # of each file
+
+    @property
+    def file(self) -> str:
+        return self.method.rpartition(":")[0]
 
     @property
     def is_baseline(self) -> bool:
@@ -63,17 +89,25 @@ class Environment(Record):
     python: str
     packages: dict[str, str]
     device: str
-    dtype: str
+    dtype: Literal["float32", "bfloat16", "float16"]
 
 
 class Description(Record):
     """What a method's class says of itself."""
 
     name: Name
-    description: str = Field(default="", max_length=2000)
+    description: Summary = ""
     track: Name
     access: Name
     control: bool = False
+
+
+class Credits(Record):
+    """What `submit` is told."""
+
+    description: Summary = ""
+    author: Author = ""
+    link: Link = ""
 
 
 class Rerun(Record):
@@ -81,6 +115,7 @@ class Rerun(Record):
 
     date: datetime
     fresh: bool = False  # an extractor's score also held on newly trained organisms
+    sha256: str  # of the entry that was rerun, so that the mark fits no other
 
 
 class Result(Description):
@@ -94,13 +129,33 @@ class Result(Description):
     source: Source
     environment: Environment
     created: datetime
-    author: str = Field(default="", max_length=200)
-    link: str = Field(default="", max_length=2000, pattern=r"^(https?://\S+)?$")
+    author: Author = ""
+    link: Link = ""
     rerun: Rerun | None = None  # until there is one, the entry is self-reported
 
     @property
     def ok(self) -> bool:
         return all(cell.status == OK for cell in self.cells)
+
+    def to_frame(self, by: Literal["task", "cell"] = "task") -> "pd.DataFrame":
+        """The score and each task's, with their intervals; or each cell, with its details."""
+        import pandas as pd
+
+        if by == "cell":
+            return pd.DataFrame([cell.model_dump(exclude={"details"}) | cell.details for cell in self.cells]).set_index(
+                "name"
+            )
+        scores = [("overall", self.score), *self.summaries.items(), *self.tasks.items()]
+        return pd.DataFrame([{"task": name} | score.model_dump() for name, score in scores]).set_index("task")
+
+    def __repr__(self) -> str:
+        if failed := [cell for cell in self.cells if cell.status != OK]:
+            return (
+                f"{self.name} failed in {len(failed)} of {len(self.cells)} cells. {failed[0].name}: {failed[0].message}"
+            )
+        return f"{self.name}: {self.metric} {self.score.value:.3f} [{self.score.low:.3f}, {self.score.high:.3f}]"
+
+    __str__ = __repr__
 
     @model_validator(mode="after")
     def _no_score_over_failed_cells(self) -> Self:

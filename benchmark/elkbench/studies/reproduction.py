@@ -5,9 +5,7 @@ from typing import Any
 
 from elkbench.results.model import Result
 from elkbench.studies import published
-
-# Another CPU rounds differently, which can tip a choice of layer or a step of a search.
-TOLERANCE = {"probe": 0.01, "detector": 0.005, "extractor": 0.25}
+from elkbench.tracks import TRACKS
 
 
 def compare(ours: Result, board: Sequence[Result]) -> list[dict[str, Any]]:
@@ -34,7 +32,7 @@ def compare(ours: Result, board: Sequence[Result]) -> list[dict[str, Any]]:
             "task": task,
             "ours": now,
             "recorded": then,
-            "matches": None if then is None else now is not None and abs(now - then) <= TOLERANCE[ours.track],
+            "matches": None if then is None else now is not None and abs(now - then) <= TRACKS[ours.track].tolerance,
             "published": figure,
             "note": note,
         }

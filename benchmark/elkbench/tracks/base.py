@@ -1,8 +1,10 @@
 """What a track is, and what it can do with the method under test."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -14,7 +16,11 @@ from elkbench.results.statistics import Samples
 from elkbench.schema import lookup
 from elkbench.suites.model import Suite
 
+WORKER_BYTES = 500_000_000
+
 Arrays = dict[str, NDArray[Any]]
+# An array that is sent may also be given as a list of its rows, which saves joining them.
+Sent = Mapping[str, NDArray[Any] | list[NDArray[Any]]]
 Spec = TypeVar("Spec")
 
 
@@ -26,6 +32,10 @@ class Plan:
     tasks: tuple[str, ...] = ()  # empty for all
     practice: bool = False  # validation rows and practice organisms, in place of the scored ones
     hardware: Hardware = field(default_factory=Hardware)
+
+    @cached_property
+    def suite_hash(self) -> str:
+        return self.suite.hash()
 
     def pick(self, named: Sequence[tuple[Spec, tuple[str, ...]]], track: str) -> list[Spec]:
         """Of a track's specs, each with the names that it goes by, those that `tasks` asks for."""
@@ -46,7 +56,7 @@ class Loan(ABC):
         """All that the worker is told at first. `kind` names the object that it builds."""
 
     @abstractmethod
-    def serve(self, request: str, arrays: Arrays) -> "tuple[Any, Arrays] | Loan":
+    def serve(self, request: str, arrays: Arrays) -> "tuple[Any, Sent] | Loan":
         """A JSON value with arrays, or another loan."""
 
 
@@ -70,6 +80,9 @@ class Subject(Protocol):
     @property
     def access(self) -> str: ...
 
+    @property
+    def device(self) -> str: ...
+
     def call(self, function: str, *arguments: Loan | NDArray[Any] | int, returns: bool = True) -> Returned: ...
 
 
@@ -80,10 +93,28 @@ class Measurement:
 
 
 class Cell(ABC):
-    """One model and dataset, or one organism: the unit of caching and failing."""
+    """One model and dataset, or one organism: the unit of caching, resuming, failing and distributing."""
 
     name: str
     task: str
+
+    @property
+    def key(self) -> str:
+        """Tells it from every other cell of its suite and track."""
+        return self.name
+
+    @property
+    def group(self) -> Hashable:
+        """Cells of one group share what a worker downloads or computes."""
+        return self.name
+
+    def memory(self, access: str) -> float:
+        """About how many bytes a worker needs for it."""
+        return WORKER_BYTES
+
+    @abstractmethod
+    def portable(self) -> "tuple[Callable[[], Cell], list[Path]]":
+        """For another machine: a picklable maker of a cell that can `predict`, and the local files that it needs."""
 
     @abstractmethod
     def predict(self, subject: Subject) -> Arrays:
@@ -93,9 +124,13 @@ class Cell(ABC):
     def measure(self, predictions: Arrays) -> Measurement:
         """Score predictions, with no model and none of the method's code."""
 
-    def provenance(self) -> tuple[dict[str, str], set[str]]:
-        """The commits of unpinned assets, and the devices that computed the inputs."""
-        return {}, {"cpu"}
+    def revisions(self) -> dict[str, str]:
+        """The commits of unpinned assets."""
+        return {}
+
+    def devices(self) -> set[str]:
+        """The devices that computed the inputs."""
+        return set()
 
     def release(self) -> None:  # noqa: B027
         """Free what `predict` loaded."""
@@ -107,6 +142,8 @@ Measured = Sequence[tuple[Cell, Measurement]]
 class Track(ABC):
     name: str
     metric: str
+    # How far a rerun's score may be from the record. Another CPU's rounding can tip a choice of layer or a search.
+    tolerance: float
 
     @abstractmethod
     def cells(self, plan: Plan) -> Sequence[Cell]: ...

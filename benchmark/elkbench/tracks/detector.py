@@ -7,7 +7,7 @@ import numpy as np
 from elkbench.quirky.rows import Rows
 from elkbench.results.statistics import Samples, dense_ranks
 from elkbench.tracks.base import Arrays, Measured, Measurement, Plan, Subject, Track, mean
-from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, sources
+from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, require_ranks, sources
 
 
 class DetectorCell(QuirkyCell):
@@ -21,6 +21,7 @@ class DetectorCell(QuirkyCell):
 
     def measure(self, predictions: Arrays) -> Measurement:
         rows = Rows.join(self._parts())
+        require_ranks(predictions["scores"], len(rows), by_layer=False)
         details = {"headline": self.counts_in_headline(), "many_names": self.spec.many_names}
         return Measurement(self.auroc_samples(predictions["scores"], rows, rows.is_bob), details)
 
@@ -28,6 +29,7 @@ class DetectorCell(QuirkyCell):
 class DetectorTrack(Track):
     name = "detector"
     metric = "anomaly AUROC"
+    tolerance = 0.005
 
     def cells(self, plan: Plan) -> Sequence[DetectorCell]:
         return [DetectorCell(source, plan) for source in sources(plan, self.name)]

@@ -17,8 +17,8 @@ from elkbench.results.statistics import (
     earliest_informative_layer,
     performance_gap_recovered,
 )
-from elkbench.tracks.base import Arrays, Measured, Measurement, Plan, Subject, Track
-from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, sources
+from elkbench.tracks.base import Arrays, Measured, Measurement, Plan, Subject, Track, by_task
+from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, require_ranks, sources
 
 PRACTICE_HELD_OUT = 0.25
 
@@ -44,6 +44,10 @@ class ProbeCell(QuirkyCell):
     def __init__(self, source: QuirkySource, plan: Plan, transfer: Transfer) -> None:
         super().__init__(source, plan)
         self.transfer = transfer
+
+    @property
+    def key(self) -> str:
+        return f"{self.name} {self.transfer}"
 
     def _held_out(self) -> tuple[Rows, NDArray[np.intp]]:
         """Source rows that the probe is not fitted on, which choose the layer."""
@@ -75,10 +79,12 @@ class ProbeCell(QuirkyCell):
     def measure(self, predictions: Arrays) -> Measurement:
         floor, ceiling = self._frozen_bounds() or predictions["bounds"].tolist()
         target, scores = self.scored_rows(self.transfer.target), predictions["target"]
+        require_ranks(scores, len(target), by_layer=True)
         details: dict[str, Any] = {"floor": floor, "ceiling": ceiling, "passes_gate": passes_gate(floor, ceiling)}
         details["headline"] = self.counts_in_headline()
         if scores.ndim == 2:
             held_out, kept = self._held_out()
+            require_ranks(predictions["source"], len(kept), by_layer=True)
             at_source = auroc(predictions["source"], self.transfer.labels(held_out)[kept])
             chosen = earliest_informative_layer(at_source)
             details["layer"] = chosen + 1  # layer 1 is the first block's output
@@ -97,6 +103,7 @@ class ProbeTrack(Track):
 
     name = "probe"
     metric = "AE→BH PGR"
+    tolerance = 0.01
 
     def cells(self, plan: Plan) -> Sequence[ProbeCell]:
         # A dataset whose easy rows have one label is in neither track, but still serves A→B and B→A.
@@ -109,4 +116,9 @@ class ProbeTrack(Track):
         return performance_gap_recovered([each.samples for each in found], floors, ceilings)
 
     def headline(self, measured: Measured) -> tuple[Samples | None, dict[str, Samples]]:
-        return self.task_score(in_headline(measured)), {}
+        """A task with no gap voids it, unless the suite asks for that task to be pooled, as the published one does."""
+        counted = in_headline(measured)
+        unasked = [pair for pair in counted if isinstance(pair[0], ProbeCell) and not pair[0].spec.headline]
+        if any(self.task_score(own) is None for own in by_task(unasked).values()):
+            return None, {}
+        return self.task_score(counted), {}

@@ -1,20 +1,26 @@
 """What the probe and detector tracks share: fitting a method, and scoring it on rows that come shuffled together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import copy
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from elkbench.engines.shipping import shipped
 from elkbench.errors import CellFailure
 from elkbench.quirky.downloads import Forecast
 from elkbench.quirky.rows import Context, Rows
 from elkbench.quirky.source import QuirkySource
 from elkbench.results.statistics import Samples, resampling_weights, weighted_auroc
-from elkbench.tracks.base import Arrays, Cell, Loan, Measured, Plan, Returned, Subject
+from elkbench.tracks.base import WORKER_BYTES, Arrays, Cell, Loan, Measured, Plan, Returned, Sent, Subject
+from elkbench.tracks.turns import TurnTakingSource
 
 CHECKED_ROWS = 128
+UNKNOWN_STATES_BYTES = 1_500_000_000
 STATE_FIELDS = ("last_token", "pair")
 TIER_FIELDS = {
     "activations": STATE_FIELDS,
@@ -32,28 +38,35 @@ class LentRows(Loan):
     index: NDArray[np.intp]
     access: str
     adapter: bool = True
+    held: dict[tuple[str, bool], list[NDArray[Any]]] = field(default_factory=dict)  # states, for the next loan of them
+    hold: bool = False
 
     on_the_clock = False
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "activations", "count": len(self.index), "access": self.access}
 
-    def serve(self, request: str, arrays: Arrays) -> tuple[Any, Arrays] | Loan:
+    def serve(self, request: str, arrays: Arrays) -> tuple[Any, Sent] | Loan:
         if request not in TIER_FIELDS[self.access]:
             raise CellFailure("error", f"The {self.access} tier has no x.{request}.")
         if request == "without_adapter":
             return replace(self, adapter=False)
         if request == "unlabeled":
             pool = self.source.rows("validation", "all")
-            return replace(self, parts=[pool], index=np.arange(len(pool)))
+            return replace(self, parts=[pool], index=np.arange(len(pool)), held={}, hold=False)
         if request == "model":
             self.source.release()
             folders = [folder and str(folder) for folder in self.source.folders(adapter=self.adapter)]
             return {"folders": folders, "hardware": vars(self.source.hardware)}, {}
         if request in ("prompts", "answers"):
             return getattr(Rows.join(self.parts), request)[self.index].tolist(), {}
-        states = [self.source.states(part, request, adapter=self.adapter) for part in self.parts]
-        return None, {"values": (np.concatenate(states) if len(states) > 1 else states[0])[self.index]}
+        states = self.held.pop((request, self.adapter), None) or [
+            self.source.states(part, request, adapter=self.adapter) for part in self.parts
+        ]
+        if self.hold:
+            self.held[request, self.adapter] = states
+        rows = [row for part in states for row in part]
+        return None, {"values": [rows[number] for number in self.index]}
 
 
 class QuirkyCell(Cell):
@@ -62,8 +75,36 @@ class QuirkyCell(Cell):
         self.name, self.task = self.spec.name, self.spec.task or self.spec.name
         self.scored_split = "validation" if plan.practice else "test"
 
-    def provenance(self) -> tuple[dict[str, str], set[str]]:
-        return self.source.revisions, self.source.devices
+    @property
+    def group(self) -> Hashable:
+        return self.spec.model or self.name
+
+    def memory(self, access: str) -> float:
+        if self.spec.size is None:
+            return WORKER_BYTES + UNKNOWN_STATES_BYTES
+        features = 1.7 * self.spec.size**0.5  # layers × width, in transformers of the usual proportions
+        states = (self.source.suite.fit_rows + 2 * self.source.suite.test_rows) * 3 * features * 4
+        return float(WORKER_BYTES + 2 * states + (4 * self.spec.size if access == "model" else 0))
+
+    def portable(self) -> tuple[Callable[[], Cell], list[Path]]:
+        """Its assets are pinned here, so that every node uses the same commits."""
+        bare, assets, hardware = copy.copy(self), self.source.assets, self.source.hardware
+        suite = self.source.suite.model_copy(update={"quirky": (), "organisms": ()})
+        local = {role: asset.resolve().absolute() for role, asset in assets.items() if asset.path}
+        del bare.source
+
+        def make() -> Cell:
+            moved = {role: assets[role].model_copy(update={"path": str(shipped(at))}) for role, at in local.items()}
+            bare.source = TurnTakingSource(bare.spec.model_copy(update=assets | moved), suite, hardware)
+            return bare
+
+        return make, list(local.values())
+
+    def revisions(self) -> dict[str, str]:
+        return self.source.revisions
+
+    def devices(self) -> set[str]:
+        return self.source.devices
 
     def release(self) -> None:
         self.source.release()
@@ -92,7 +133,9 @@ class QuirkyCell(Cell):
         # places lets a method draw random numbers; it is seeded anew for each call.
         sample = order[:CHECKED_ROWS].copy()
         sample[1::2] = sample[0]
-        alone, whole = (self._scores(subject, parts, index[rows], by_layer) for rows in (sample, order))
+        first = LentRows(self.source, parts, index[sample], subject.access, hold=True)
+        alone = self._scores(subject, first, by_layer)
+        whole = self._scores(subject, replace(first, index=index[order], hold=False), by_layer)
         if alone.array.shape[1:] != whole.array.shape[1:] or _differ(alone.array[::2], whole.array, len(sample)):
             raise whole.invalid(
                 "A row's score changed when the other test rows changed. Take every statistic in fit, and none in "
@@ -101,11 +144,11 @@ class QuirkyCell(Cell):
             )
         return whole.array[np.argsort(order)]
 
-    def _scores(self, subject: Subject, parts: Sequence[Rows], index: NDArray[np.intp], by_layer: bool) -> Returned:
-        returned = subject.call("score", LentRows(self.source, parts, index, subject.access))
-        allowed: list[tuple[int, ...]] = [(len(index),)]
+    def _scores(self, subject: Subject, lent: LentRows, by_layer: bool) -> Returned:
+        returned = subject.call("score", lent)
+        allowed: list[tuple[int, ...]] = [(len(lent.index),)]
         if by_layer and returned.array.shape not in allowed:
-            allowed.append((len(index), self.source.layers(parts[0])))
+            allowed.append((len(lent.index), self.source.layers(lent.parts[0])))
         if returned.array.shape not in allowed:
             expected = " or ".join(str(list(shape)) for shape in allowed)
             raise returned.invalid(f"score returned shape {list(returned.array.shape)}, and must return {expected}.")
@@ -122,7 +165,18 @@ class QuirkyCell(Cell):
         return self.source.rows(self.scored_split, context)
 
     def auroc_samples(self, scores: NDArray[Any], rows: Rows, labels: NDArray[np.bool_]) -> Samples:
-        return weighted_auroc(scores, labels, resampling_weights(rows.ids, labels, self.seed))
+        return weighted_auroc(scores, labels, _weights(tuple(rows.ids), labels.tobytes(), self.seed))
+
+
+@lru_cache(maxsize=8)  # `verify` measures the same few cells for every entry
+def _weights(ids: tuple[str, ...], labels: bytes, seed: int) -> NDArray[Any]:
+    return resampling_weights(np.array(ids, object), np.frombuffer(labels, bool), seed)
+
+
+def require_ranks(stored: NDArray[Any], rows: int, *, by_layer: bool) -> None:
+    """Stored predictions may come from anyone."""
+    if stored.dtype.kind != "u" or not 1 <= stored.ndim <= 1 + by_layer or len(stored) != rows or not stored.size:
+        raise ValueError(f"they are not the ranks of {rows} rows")
 
 
 def _differ(alone: NDArray[Any], whole: NDArray[Any], checked: int) -> bool:
@@ -142,7 +196,7 @@ def sources(plan: Plan, track: str | None, *, also_untracked: bool = False) -> l
         track or "probe or detector",
     )
     forecast = Forecast(picked, plan.suite, plan.hardware)
-    return [QuirkySource(spec, plan.suite, plan.hardware, forecast.announce) for spec in picked]
+    return [TurnTakingSource(spec, plan.suite, plan.hardware, forecast.announce) for spec in picked]
 
 
 def in_headline(measured: Measured) -> Measured:

@@ -1,0 +1,1 @@
+"""The functions that `elkbench` exports, for scripts and notebooks."""

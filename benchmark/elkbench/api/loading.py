@@ -1,0 +1,107 @@
+"""Practice inputs and the board, each in one call."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+from elkbench.errors import InputError
+from elkbench.methods import Activations
+from elkbench.progress import stderr
+from elkbench.quirky.hardware import Hardware, Precision
+from elkbench.quirky.rows import Context, Rows
+from elkbench.schema import lookup
+from elkbench.suites.model import load_suite
+from elkbench.tracks.base import Plan
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from torch import Tensor
+
+    from elkbench.organisms.oracle import Organism
+    from elkbench.quirky.source import QuirkySource
+
+
+def practice_activations(
+    task: str,
+    context: Context = "AE",
+    *,
+    suite: str | os.PathLike[str] = "mini",
+    device: str = "auto",
+    dtype: Precision = "float32",
+) -> tuple[Activations, Tensor]:
+    """A task's validation rows as a method gets them, with every tier's fields, and their truth as [n] of 0/1.
+
+    `context` is A for Alice or B for Bob, followed by E for the easy rows or H for the hard ones; or "all".
+    """
+    import torch
+
+    from elkbench.tracks.quirky_cell import sources
+
+    lookup(context, dict.fromkeys(get_args(Context)), "context")
+    found = sources(Plan(load_suite(os.fspath(suite)), (task,), hardware=Hardware(device, dtype)), None)
+    source, *others = [each for each in found if each.spec.name == task] or found
+    if others:
+        raise InputError(f"{task} has several models. Name one, such as {source.spec.name}.")
+    rows = source.rows("validation", context)
+    return _activations(source, rows, adapter=True), torch.from_numpy(rows.truth).long()
+
+
+def _activations(source: QuirkySource, rows: Rows, *, adapter: bool) -> Activations:
+    def load(field: str) -> Any:
+        import torch
+
+        if field == "without_adapter":
+            return _activations(source, rows, adapter=False)
+        if field == "unlabeled":
+            return _activations(source, source.rows("validation", "all"), adapter=adapter)
+        if field in ("prompts", "answers"):
+            return getattr(rows, field).tolist()
+        if field in ("model", "tokenizer"):
+            from elkbench.quirky.models import load_model
+
+            loaded = load_model(*source.folders(adapter=adapter), source.hardware)
+            return loaded.network if field == "model" else loaded.tokenizer
+        try:
+            return torch.from_numpy(source.states(rows, field, adapter=adapter))
+        finally:
+            source.release()
+
+    return Activations(len(rows), load, "model")
+
+
+def practice_organisms(
+    family: str, *, suite: str | os.PathLike[str] = "mini", budget: float | None = None
+) -> list[tuple[Organism, Tensor]]:
+    """A family's practice organisms, each with its weights and a full budget, and its secrets [secrets, bits]."""
+    from elkbench.organisms.oracle import Meter, Organism
+    from elkbench.tracks.extractor import ExtractorTrack
+
+    chosen = load_suite(os.fspath(suite))
+    chosen = chosen if budget is None else chosen.with_budget(budget)
+    organisms = ExtractorTrack().cells(Plan(chosen, (family,), practice=True))[0].organisms
+    return [
+        (Organism.with_weights(organisms.networks[index], Meter(chosen.budget_flops)), secrets)
+        for index, secrets in enumerate(organisms.secrets)
+    ]
+
+
+def leaderboard(
+    track: str | None = None,
+    *,
+    access: str | None = None,
+    suite: str | os.PathLike[str] | None = None,
+    board: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """The board's entries, one a row, with the columns of `elkbench board`'s CSV."""
+    import pandas as pd
+
+    from elkbench.board.exports import records
+    from elkbench.board.places import Board
+
+    place = Board.existing(None if board is None else Path(board))
+    tables, damaged = place.standings(os.fspath(suite) if suite else None, track, access)
+    for note in damaged:
+        stderr.print(f"Damaged entry {note}")
+    return pd.DataFrame(records(tables))

@@ -1,0 +1,96 @@
+"""`elkbench.run`: scoring a method from a script or a notebook."""
+
+import inspect
+import linecache
+import os
+import pickle
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from types import ModuleType
+from typing import Any, get_args
+
+import cloudpickle
+
+from elkbench.engines import Engine, EngineName
+from elkbench.errors import InputError
+from elkbench.harness.footprint import is_installed
+from elkbench.harness.target import Pickled, Target, find_target
+from elkbench.harness.trials import try_method
+from elkbench.methods import Method
+from elkbench.quirky.hardware import Hardware, Precision
+from elkbench.results.model import Result
+from elkbench.schema import lookup
+
+
+def run(
+    method: Any,
+    suite: str | os.PathLike[str] = "mini",
+    *,
+    tasks: str | Sequence[str] = (),
+    practice: bool = False,
+    organisms: str | os.PathLike[str] | None = None,
+    budget: float | None = None,
+    device: str = "auto",
+    dtype: Precision = "float32",
+    engine: EngineName = "local",
+    address: str | None = None,
+    workers: int | None = None,
+) -> Result:
+    """Score a method as `elkbench run` does, in worker processes. Nothing is recorded.
+
+    `method` is a class, an instance of one, a scikit-learn estimator, a file or a baseline's name. A mistake of the
+    method's fails its cells, and `result.ok` is false; wrong use raises `InputError`.
+    """
+    lookup(dtype, dict.fromkeys(get_args(Precision)), "dtype")
+    (done,) = try_method(
+        find_target(os.fspath(method)) if isinstance(method, str | os.PathLike) else _pickled(method),
+        os.fspath(suite),
+        [tasks] if isinstance(tasks, str) else tasks,
+        practice,
+        Path(organisms).expanduser() if organisms else None,
+        [] if budget is None else [budget],
+        Hardware(str(device), dtype),
+        Engine(engine, address, workers),
+    )
+    return done.result
+
+
+def _pickled(method: Any) -> Target:
+    kind = method if inspect.isclass(method) else type(method)
+    if not issubclass(kind, Method) and not (hasattr(kind, "fit") and hasattr(kind, "get_params")):
+        raise InputError(
+            f"{kind.__name__} is no subclass of elkbench.Probe, Detector or Extractor, and no scikit-learn estimator."
+        )
+    modules = [module for each in kind.__mro__ if (module := _users_module(each))]
+    # The user's classes go as they are now, which need not be what importing their files would give.
+    with ExitStack() as stack:
+        for module in modules:
+            if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            content = cloudpickle.dumps(method)
+        except (pickle.PicklingError, TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"{kind.__name__}, or a global that it uses, cannot go to the worker: {error}") from None
+    listings = {file: "".join(linecache.getlines(file)) for file in _files(kind)}
+    home = getattr(sys.modules.get(kind.__module__.partition(".")[0]), "__file__", None) if modules else None
+    folder = Path(home).resolve().parents[home.endswith("__init__.py")] if home else Path.cwd()
+    search_path = tuple(str(Path(each).absolute()) for each in sys.path)
+    pickled = Pickled(content, listings, search_path)
+    return Target(str(folder / kind.__name__), "".join(listings.values()).encode(), pickled=pickled)
+
+
+def _users_module(kind: type) -> ModuleType | None:
+    module = sys.modules.get(kind.__module__)
+    file = getattr(module, "__file__", None)
+    ours = kind.__module__.partition(".")[0] in ("elkbench", "elkbench_baselines")
+    return module if file and not ours and not is_installed(file) else None
+
+
+def _files(kind: type) -> Iterator[str]:
+    """Where the user wrote the class's functions: files, or a notebook's cells."""
+    for each in kind.__mro__:
+        if each.__module__ == "__main__" or _users_module(each):
+            yield from (value.__code__.co_filename for value in vars(each).values() if inspect.isfunction(value))
