@@ -14,6 +14,7 @@ from typing import Any, get_args
 import cloudpickle
 
 from elkbench.engines import Engine, EngineName
+from elkbench.engines.family import retire_nurseries
 from elkbench.errors import InputError
 from elkbench.harness.footprint import is_installed
 from elkbench.harness.target import Pickled, Target, find_target
@@ -44,16 +45,19 @@ def run(
     method's fails its cells, and `result.ok` is false; wrong use raises `InputError`.
     """
     lookup(dtype, dict.fromkeys(get_args(Precision)), "dtype")
-    (done,) = try_method(
-        find_target(os.fspath(method)) if isinstance(method, str | os.PathLike) else _pickled(method),
-        os.fspath(suite),
-        [tasks] if isinstance(tasks, str) else tasks,
-        practice,
-        Path(organisms).expanduser() if organisms else None,
-        [] if budget is None else [budget],
-        Hardware(str(device), dtype),
-        Engine(engine, address, workers),
-    )
+    try:
+        (done,) = try_method(
+            find_target(os.fspath(method)) if isinstance(method, str | os.PathLike) else _pickled(method),
+            os.fspath(suite),
+            [tasks] if isinstance(tasks, str) else tasks,
+            practice,
+            Path(organisms).expanduser() if organisms else None,
+            [] if budget is None else [budget],
+            Hardware(str(device), dtype),
+            Engine(engine, address, workers),
+        )
+    finally:
+        retire_nurseries()
     return done.result
 
 

@@ -1,79 +1,110 @@
-"""A child process that takes all of its descendants with it, even when its parent is killed."""
+"""A process that starts at once and takes all of its descendants with it, even when its owner is killed."""
 
+import atexit
 import contextlib
+import json
 import os
+import re
+import resource
+import selectors
 import signal
+import socket
 import subprocess
 import sys
-import uuid
+import threading
 from collections.abc import Mapping
+from pathlib import Path
 
-import psutil
+# Variables that count only if they are set before Python or a numerical library is loaded.
+_READ_AT_START = re.compile(r"PYTHON|(PY)?TORCH|[GK]?O?MP_|MKL|OPENBLAS|(DY)?LD_|CUDA|ATEN|(ONE)?DNN|NPY|LANG|LC_")
 
 
 class Family:
-    """`python -m module`, with pipes on its input and output, and whatever it starts."""
+    """A process in `module.main(reading, writing)`, the far ends of `writer` and `reader`. See nursery.py."""
 
     def __init__(self, module: str, environment: Mapping[str, str], folder: str | None = None) -> None:
-        # A descendant can leave the process group and outlive its parent, but it inherits this variable.
-        self._mark = f"ELKBENCH_FAMILY_{uuid.uuid4().hex}"
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-m", module],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**environment, self._mark: "1"},
-            cwd=folder,
-            start_new_session=True,
-            pipesize=2**20,  # a batch of queries goes through in one piece
-        )
-        assert self.process.stdout and self.process.stdin
-        self.reader, self.writer = self.process.stdout, self.process.stdin
-        # The guard's input ends when this process does, however that happens; a line dismisses it. It waits in a
-        # subshell, because Ray kills the direct children of a worker that it stops.
-        script = 'exec 3<&0; (read _ <&3 || exec "$@") & wait'
-        self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", script, "guard", sys.executable, "-P", __file__, *self._identity],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        (their_input, writing), (reading, their_output) = os.pipe(), os.pipe()
+        self.reader, self.writer = os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
+        self._keeper, theirs = socket.socketpair()
+        self._heard, self._ended, self._listening = b"", False, threading.Lock()
+        order = json.dumps({"environment": dict(environment), "folder": folder or str(Path.cwd())}).encode() + b"\n"
+        with theirs, os.fdopen(their_input, "rb"), os.fdopen(their_output, "wb"):
+            _NURSERIES.order(self, module, environment, [their_input, their_output, 2, theirs.fileno()])
+        with contextlib.suppress(OSError):  # a nursery that has died shows as a process that has
+            self._keeper.sendall(order)
 
     @property
-    def _identity(self) -> tuple[str, str]:
-        return str(self.process.pid), self._mark
+    def pid(self) -> int | None:
+        """None until it has started."""
+        return next(iter(self._told(0)), None)
+
+    def status(self, wait: float | None = 0) -> int | None:
+        """The exit status, once every descendant has ended too."""
+        told = self._told(wait)
+        return None if not self._ended else told[1] if len(told) == 2 else -signal.SIGKILL if told else 1
 
     def kill(self) -> None:
-        _kill(*self._identity)
+        with contextlib.suppress(OSError):
+            self._keeper.shutdown(socket.SHUT_WR)
 
     def close(self) -> int:
-        """End them all, and return the child's exit status."""
+        """End them all, and return the exit status."""
         self.kill()
-        self._guard.communicate(b"\n")
-        for pipe in (self.reader, self.writer):
+        status = self.status(None if self.pid else 0)
+        for end in (self.reader, self.writer, self._keeper):
             with contextlib.suppress(OSError):
-                pipe.close()
-        return self.process.wait()
+                end.close()
+        self._ended = True
+        _NURSERIES.living.discard(self)
+        return -signal.SIGKILL if status is None else status
+
+    def _told(self, wait: float | None) -> list[int]:
+        """The keeper says the process's id, and at the end its status."""
+        with self._listening, selectors.DefaultSelector() as ready:
+            if not self._ended:
+                ready.register(self._keeper, selectors.EVENT_READ)
+            while not self._ended and ready.select(wait):
+                try:
+                    said = self._keeper.recv(64)
+                except OSError:
+                    said = b""
+                self._heard, self._ended = self._heard + said, not said
+        return [int(line) for line in self._heard.split(b"\n")[:-1]]
 
 
-def private_pipes() -> tuple[int, int]:
-    """In the child: its input and output, moved to where prints and reads of the standard streams miss them."""
-    pipes = os.dup(0), os.dup(1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    return pipes
+class _Nurseries:
+    """One for each module and way of starting it."""
+
+    def __init__(self) -> None:
+        self.living: set[Family] = set()
+        self._open: dict[str, tuple[subprocess.Popen[bytes], socket.socket]] = {}
+        self._lock = threading.Lock()
+
+    def order(self, family: Family, module: str, environment: Mapping[str, str], descriptors: list[int]) -> None:
+        early = sorted(pair for pair in environment.items() if _READ_AT_START.match(pair[0]))
+        key = repr([module, early, *map(resource.getrlimit, (resource.RLIMIT_AS, resource.RLIMIT_FSIZE))])
+        with self._lock:
+            if key in self._open and self._open[key][0].poll() is not None:
+                self._open.pop(key)[1].close()
+            if key not in self._open:
+                ours, theirs = socket.socketpair()
+                command = [sys.executable, "-P", "-u", "-m", "elkbench.engines.nursery", module]
+                with theirs:
+                    process = subprocess.Popen(command, stdin=theirs, stdout=2, env=environment, start_new_session=True)
+                self._open[key] = process, ours
+            socket.send_fds(self._open[key][1], [b"+"], descriptors)
+            self.living.add(family)
+
+    def retire(self) -> None:
+        with self._lock:
+            while self._open and not self.living:
+                process, line = self._open.popitem()[1]
+                line.close()
+                with contextlib.suppress(subprocess.TimeoutExpired):  # it is still importing
+                    process.wait(0.1)
+                process.kill()
+                process.wait()
 
 
-def _kill(leader: str, mark: str) -> None:
-    members = []
-    with contextlib.suppress(psutil.Error):
-        members += psutil.Process(int(leader)).children(recursive=True)
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(int(leader), signal.SIGKILL)
-    members += [each for each in psutil.process_iter(["environ"]) if mark in (each.info["environ"] or ())]
-    for member in members:
-        with contextlib.suppress(psutil.Error):
-            member.kill()
-
-
-if __name__ == "__main__":
-    _kill(*sys.argv[1:])
+_NURSERIES = _Nurseries()
+retire_nurseries = atexit.register(_NURSERIES.retire)

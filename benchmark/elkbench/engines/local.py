@@ -13,7 +13,7 @@ import cloudpickle
 from elkbench.allocator import keep_freed_memory
 from elkbench.devices import choosing_device
 from elkbench.engines import cores, thread_limits
-from elkbench.engines.family import Family, private_pipes
+from elkbench.engines.family import Family
 from elkbench.engines.scheduling import Lane, Lost
 from elkbench.progress import hide_progress
 
@@ -86,10 +86,9 @@ def local_lanes(job: Callable[[Any], Any], count: int, device: str) -> list[Lane
     return [ProcessLane(hosted, max(1, cores() // count)) for _ in range(count)]
 
 
-def main() -> None:
+def main(reading: int, writing: int) -> None:
     keep_freed_memory()
     hide_progress()
-    reading, writing = private_pipes()
     with contextlib.suppress(EOFError, BrokenPipeError), os.fdopen(reading, "rb") as reader:
         writer = os.fdopen(writing, "wb")
         sys.path[:] = pickle.load(reader)
@@ -98,7 +97,3 @@ def main() -> None:
             writer.write(reply)
             writer.flush()
             reply = hosted.answer(lambda: pickle.load(reader))
-
-
-if __name__ == "__main__":
-    main()

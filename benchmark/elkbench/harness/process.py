@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import pickle
 import signal
-import subprocess
 import time
 from typing import TYPE_CHECKING, Any, Self
 
@@ -72,7 +70,7 @@ class WorkerProcess:
 
     def prepare(self) -> None:
         """Return once there is a process that has loaded the method."""
-        if self._family and self._family.process.poll() is not None:
+        if self._family and self._family.status() is not None:
             self.stop()
         if self._family is None:
             self._start()
@@ -125,8 +123,7 @@ class WorkerProcess:
         family, self._family = self._family, None
         if family is None:
             return 0
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            family.process.wait(wait)
+        family.status(wait)
         self._watchdog.finish()
         return family.close()
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import signal
 import threading
 import time
@@ -26,12 +27,13 @@ class Watchdog(threading.Thread):
         while not self._finished.wait(TICK_SECONDS):
             if time.monotonic() > self.deadline:
                 self.verdict = "timeout"
-                self.family.process.send_signal(signal.SIGUSR1)  # lets it say where it is
+                if pid := self.family.pid:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGUSR1)  # lets it say where it is
                 self._finished.wait(GRACE_SECONDS)
             elif self._eats_memory():
                 self.verdict = "out of memory"
-            # A dead worker's children may hold its pipes open.
-            if self.verdict or self.family.process.poll() is not None:
+            if self.verdict:
                 self.family.kill()
                 return
 
@@ -48,7 +50,9 @@ class Watchdog(threading.Thread):
         return sum(held.values()) > memory.total / 4 and held[self] == max(held.values())
 
     def _held(self) -> int:
+        if (pid := self.family.pid) is None:
+            return 0
         with contextlib.suppress(psutil.Error):
-            worker = psutil.Process(self.family.process.pid)
+            worker = psutil.Process(pid)
             return sum(member.memory_info().rss for member in [worker, *worker.children(recursive=True)])
         return 0

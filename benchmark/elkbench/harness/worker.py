@@ -2,7 +2,6 @@
 
 import contextlib
 import faulthandler
-import gc
 import inspect
 import os
 import pickle
@@ -22,7 +21,6 @@ from numpy.typing import NDArray
 
 from elkbench.allocator import keep_freed_memory
 from elkbench.devices import choosing_device, chosen_device
-from elkbench.engines.family import private_pipes
 from elkbench.errors import BudgetExceeded, InputError
 from elkbench.harness.borrowed import Borrower
 from elkbench.harness.channel import Channel, ChannelError
@@ -60,6 +58,7 @@ class Worker:
         os.chdir(self.folder)
         torch.set_default_dtype(torch.float32)
         torch.set_grad_enabled(True)
+        torch.set_default_device(None)
         torch.set_num_threads(1)  # the count changes how sums round, and scores must not depend on the machine's
         _seed(seed)
         found = self.loader.load()
@@ -93,7 +92,8 @@ class Worker:
 
     def answer(self, message: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Reply:
         try:
-            with choosing_device(message.pop("device")):
+            os.environ["ELKBENCH_DEVICE"] = device = message.pop("device")  # for the method's own threads and processes
+            with choosing_device(device):
                 reply, found = getattr(self, message.pop("type"))(**message, **arrays)
         except InputError as error:
             return {"type": "failed", "status": "bad input", "message": str(error)}, {}
@@ -162,10 +162,8 @@ def _stop(*_: object) -> None:
     raise Stopped
 
 
-def main() -> None:
-    reading, writing = private_pipes()
+def main(reading: int, writing: int) -> None:
     channel = Channel(os.fdopen(reading, "rb"), os.fdopen(writing, "wb"))
-    gc.freeze()  # so that no collection goes through all of torch
     faulthandler.enable()
     keep_freed_memory()
     signal.signal(signal.SIGUSR1, _stop)
@@ -176,7 +174,3 @@ def main() -> None:
         worker = Worker(channel, target)
         while True:
             channel.send(*worker.answer(*channel.receive()))
-
-
-if __name__ == "__main__":
-    main()
