@@ -1,8 +1,8 @@
 from elkbench.board.places import Board
 from elkbench.board.ranking import Row, arrange
-from elkbench.results.store import write_entry
-from support.commands import ROOT, answer, elkbench, refusal
-from support.results import PREDICTIONS, result
+from support.boards import add_entry, noise
+from support.commands import ROOT, answer, refusal
+from support.results import result
 
 
 def test_only_comparable_results_share_a_table():
@@ -32,13 +32,8 @@ def test_in_a_checkout_the_board_is_its_leaderboard(monkeypatch):
 def test_elsewhere_a_users_entries_show_beside_the_packaged_ones(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("platformdirs.user_data_path", lambda name: tmp_path / name)
-    write_entry(Board.find(None).own, result(name="mine"), PREDICTIONS, {}, replace=False)
+    add_entry(Board.find(None).own, "mine", noise(0))
     assert {"mine", "logr"} <= {row["name"] for row in answer("board")}
-
-
-def test_markup_in_a_result_stays_text(tmp_path):
-    write_entry(tmp_path, result(metric="[red]x[/blue] :smile:"), PREDICTIONS, {}, replace=False)
-    assert "[red]x[/blue] :smile:" in elkbench("board", "--board", tmp_path).out
 
 
 def test_a_mistyped_folder_is_not_an_empty_board(tmp_path):

@@ -45,7 +45,8 @@ def as_csv(sections: Sequence[Section]) -> str:
     rows, out = records(table for section in sections for table in section.tables), io.StringIO()
     columns = list(dict.fromkeys(key for row in rows for key in row))
     writer = csv.writer(out, lineterminator="\n")
-    for cells in [columns, *([row.get(key) for key in columns] for row in rows)] if rows else []:
+    lines: list[list[Any]] = [columns, *([row.get(key) for key in columns] for row in rows)]
+    for cells in filter(None, lines):
         writer.writerow(_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells)
     return out.getvalue()
 

@@ -16,13 +16,10 @@ from rich.text import Text
 from elkbench.board.places import Board
 from elkbench.board.published import Published
 from elkbench.board.ranking import Row, arrange, comparable
-from elkbench.board.report import failure_notes, result_report
 from elkbench.board.sections import Section, sections_of, table_title
 from elkbench.board.text import TIES, interval, number
 from elkbench.results.model import Result
 from elkbench.results.resamples import HEADLINE, Resamples
-
-__all__ = ["BoardTable", "SectionTable", "board_view", "failure_notes", "placing", "result_report"]
 
 RERUN_MARK = " ✓"
 WIDEST_NAME = 30  # a longer one gets a line of its own
@@ -156,7 +153,3 @@ def placing(board: Board, result: Result, resamples: Resamples, recorded: Path |
             tables.append(table[:NEIGHBOURS])
     (section,) = sections_of(tables)
     return [SectionTable(section), *([Text(TIES, "dim")] if any(row.tied for row in section.rows) else [])]
-
-
-def BoardTable(rows: Sequence[Row]) -> SectionTable:
-    return SectionTable(Section([rows]))

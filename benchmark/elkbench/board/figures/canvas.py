@@ -67,7 +67,7 @@ def legend(figure: Figure) -> Figure:
     """One legend for all the panels, with each label once."""
     drawn = [each for panel in figure.axes for each in (*panel.lines, *panel.collections)]
     labelled = {plain(str(each.get_label())): each for each in drawn if not str(each.get_label()).startswith("_child")}
-    columns = max(1, int(figure.get_figwidth() * 13 // (6 + max(map(len, labelled)))))
+    columns = max(1, int(figure.get_figwidth() * 13 // (6 + max(map(len, labelled), default=0))))
     figure.set_figheight(figure.get_figheight() + 0.17 * (math.ceil(len(labelled) / columns) - 1))
     # The space keeps a label that starts with an underscore, which matplotlib would take for a private one.
     figure.legend(labelled.values(), [f" {label}" for label in labelled], loc="outside lower center", ncols=columns)

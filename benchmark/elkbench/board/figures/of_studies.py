@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from elkbench.board.figures.canvas import GREY, colour, intervals, legend, marker, panels
 from elkbench.board.figures.stored import Configuration, Intervention, RandomLayer, ReaderEvaluation, Transfer
@@ -23,13 +23,13 @@ def transfers(found: Mapping[str, Sequence[Transfer]]) -> Figure:
         for place, own in enumerate(found.values()):
             transfer = next((each for each in own if each.experiment == experiment), None)
             if not transfer or (value := transfer.disagree if disputed else transfer.auroc) is None:
-                panel.text(0.5, place, "no score" if transfer else "not run", color=GREY, ha="center", va="center")
+                panel.text(0.22, place, "no score" if transfer else "not run", color=GREY, ha="center", va="center")
                 continue
             low = high = value
             if not disputed and None not in (ends := (transfer.floor, transfer.ceiling, transfer.low, transfer.high)):
                 floor, ceiling, *pgr = np.array(ends, float)
                 low, high = floor + np.array(pgr) * (ceiling - floor)
-                panel.vlines([floor, ceiling], place - 0.5, place + 0.5, GREY, "--", "floor and ceiling", linewidth=0.8)
+                panel.vlines([floor, ceiling], place - 0.5, place + 0.5, GREY, "--", label="floor and ceiling", lw=0.8)
             intervals(panel, place, value, low, high, colour(place))
         panel.axvline(0.5, color=GREY, linewidth=0.8, label="chance")
         panel.set_yticks(range(len(found)), map(plain, found))
@@ -40,27 +40,31 @@ def transfers(found: Mapping[str, Sequence[Transfer]]) -> Figure:
 
 
 def scaling(found: Mapping[str, Sequence[Transfer]]) -> Figure:
-    """Figure 6 of Mallen et al., with a line for each method."""
-    figure, (panel,) = panels([""], "parameters", f"{HEADLINE} PGR")
-    sizes: set[float] = set()
-    for place, (name, own) in enumerate(found.items()):
-        models = [model for each in own if each.experiment == HEADLINE for model in each.by_model]
-        if not models:
-            raise InputError(f"{name} does not hold the {HEADLINE} experiment.")
-        for model in models:
-            if model.size is None or model.pgr is None:
-                lack = "no score" if model.size else "no `size` in the suite file"
-                raise InputError(f"In {name}, the model {model.model} has {lack}.")
-        size, pgr, low, high = np.array(sorted((each.size, each.pgr, each.low, each.high) for each in models), float).T
-        panel.plot(size, pgr, color=colour(place), marker=marker(place), label=name)
-        panel.vlines(size, low, high, color=colour(place), linewidth=4, alpha=0.35)
-        sizes |= set(size)
-    panel.set_xscale("log")
-    ticks = [min(sizes)]
-    for size in sorted(sizes):
-        ticks += [size] * bool(size > 1.3 * ticks[-1])  # nearer labels would overlap
-    panel.set_xticks(ticks, [EngFormatter(sep="")(each).replace("G", "B") for each in ticks])
-    panel.xaxis.set_minor_formatter(NullFormatter())
+    """Figure 6 of Mallen et al., with a line for each method. Models stand in a row unless each has a `size`."""
+    scored = {
+        name: [model for each in own if each.experiment == HEADLINE for model in each.by_model]
+        for name, own in found.items()
+    }
+    if lacking := [name for name, own in scored.items() if not own or any(each.pgr is None for each in own)]:
+        raise InputError(f"{lacking[0]} does not have an {HEADLINE} score for every model.")
+    sizes = {each.model: each.size or 0 for own in scored.values() for each in own}
+    sized = all(sizes.values())
+    places = sizes if sized else {model: place for place, model in enumerate(sizes)}
+    figure, (panel,) = panels([""], "parameters" if sized else "model", f"{HEADLINE} PGR")
+    for place, (name, own) in enumerate(scored.items()):
+        points = np.array([(places[each.model], each.pgr, each.low, each.high) for each in own], float)
+        x, pgr, low, high = points[points[:, 0].argsort()].T
+        panel.plot(x, pgr, color=colour(place), marker=marker(place), label=name)
+        panel.vlines(x, low, high, color=colour(place), linewidth=4, alpha=0.35)
+    if sized:
+        ticks = [min(sizes.values())]
+        for size in sorted(sizes.values()):
+            ticks += [size] * (size > 1.3 * ticks[-1])  # nearer labels would overlap
+        panel.set_xscale("log")
+        panel.set_xticks(ticks, [EngFormatter(sep="")(each).replace("G", "B") for each in ticks])
+        panel.minorticks_off()
+    else:
+        panel.set_xticks(range(len(sizes)), [plain(model.rpartition("/")[2]) for model in sizes])
     return legend(figure)
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -69,7 +70,7 @@ def write_site(sections: Sequence[Section], damaged: Sequence[str], folder: Path
     render = _renderer({page.row.folder: page.id for page in pages})
     rows = [page.row for page in pages]
     # The site is published, so a damaged entry goes by its place on the board, and not by a path of this machine.
-    broken = [note.rpartition("/results/")[2].partition(": ")[0] for note in damaged]
+    broken = [found[1] for note in damaged if (found := re.search(r"/results/([^/]+/[^/]+/[^/]+?): ", note))]
     files: dict[str, Callable[[], str]] = {
         "index.html": partial(render, "index.html", root="", sections=sections, rows=rows, damaged=broken),
         "compare.html": partial(render, "compare.html", root=""),

@@ -14,8 +14,7 @@ def source_files(entry: Entry) -> dict[str, str | None]:
     """Each file's text, with the method's own first. None for one that is missing, edited, large or not Python."""
     source = entry.result.source
     root = _baselines_root() if source.is_baseline else entry.folder.resolve() / "source"
-    module = source.method.rpartition(":")[0]
-    own = module.replace(".", "/") + ".py" if source.is_baseline else module
+    own = source.file.replace(".", "/") + ".py" if source.is_baseline else source.file
     names = sorted(source.sha256, key=lambda name: (name != own, name))
     if source.is_baseline:  # these only list the baselines
         names = [name for name in names if not name.endswith("__init__.py")]
