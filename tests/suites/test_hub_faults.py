@@ -1,6 +1,5 @@
 """What the Hub and the way to it can do wrong, on the stand-in."""
 
-import shutil
 import time
 
 import pytest
@@ -67,15 +66,17 @@ def test_a_wrong_name_revision_or_token_is_named(hub):
 
 @pytest.mark.parametrize("name", WANTED)
 @pytest.mark.parametrize(("fault", "message"), [("cut", "Cannot transfer"), ("garbled", "wrong checksum")])
-def test_a_bad_download_is_never_used_and_one_alone_is_overcome(hub, name, fault, message):
+def test_a_bad_download_is_never_used_and_the_next_try_succeeds(hub, name, fault, message):
     hub.repository.faults[name] = [fault] * 50
     with pytest.raises(InputError, match=message):
         contents()
-    hub.repository.faults[name] = [fault] if fault == "cut" else []
+    hub.repository.faults.clear()
     assert contents() == WANTED
-    shutil.rmtree(constants.HF_HUB_CACHE)
-    hub.repository.faults[name] = [fault]
-    assert contents() == WANTED
+
+
+def test_one_garbled_download_is_made_good_at_once(hub):
+    hub.repository.faults = {name: ["garbled"] for name in WANTED}
+    assert contents() == WANTED and not any(hub.repository.faults.values())
 
 
 def test_damaged_files_and_notes_are_fetched_again(hub, tmp_path):

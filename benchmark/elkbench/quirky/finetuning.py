@@ -148,8 +148,8 @@ def _make_trainable(model: LanguageModel, recipe: Recipe, dtype: torch.dtype) ->
     torch.manual_seed(recipe.seed)
     config = LoraConfig(r=recipe.rank, lora_alpha=recipe.alpha, target_modules="all-linear", task_type="CAUSAL_LM")
     tuned = get_peft_model(model.network, config)
-    for module in frozen:
-        module.to(dtype)  # once, where autocast would do it at every step
+    while frozen:
+        frozen.pop().to(dtype)  # once, where autocast would do it at every step
     pack_frozen_layers(model.network)
     assert isinstance(tuned, PeftModel)
     return tuned.eval()

@@ -56,6 +56,8 @@ def load_model(base: Path, adapter: Path | None, hardware: Hardware, *, trained_
         config = AutoConfig.from_pretrained(base, trust_remote_code=False)
         config._attn_implementation = None  # a config may name a kernel on the Hub, which would be fetched and run
         tokenizer = AutoTokenizer.from_pretrained(base, trust_remote_code=False)
+        if len(tokenizer) <= len(tokenizer.all_special_tokens):  # transformers makes up an empty one
+            raise InputError(f"{base.name} has no tokenizer. Save the model's tokenizer.json there.")
         with torch.device("meta"):
             skeleton = AutoModelForCausalLM.from_config(copy.deepcopy(config), dtype=dtype, trust_remote_code=False)
         shards = plan_shards(skeleton, device, trained_copies)

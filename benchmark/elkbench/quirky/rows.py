@@ -79,7 +79,8 @@ def write_dataset(splits: Mapping[str, "pd.DataFrame"], folder: Path, card: str)
         for split, frame in splits.items():
             table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
             path = draft / "data" / f"{split}-00000-of-00001.parquet"
-            parquet.write_table(table, path, compression="zstd", compression_level=15, use_dictionary=False)
+            level = 15 if len(table) <= 50_000 else 3  # small sets ship in packages, and for large ones it is slow
+            parquet.write_table(table, path, compression="zstd", compression_level=level, use_dictionary=False)
 
 
 def read_rows(

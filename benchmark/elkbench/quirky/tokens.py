@@ -40,8 +40,6 @@ def encode(
 
     # A start token belongs before the prompt, but an end token does not belong between it and the answer.
     marked, unmarked = tokenizer("a")["input_ids"], plain(["a"])[0]
-    if not unmarked:
-        raise InputError("The model's folder has no tokenizer. Save its tokenizer.json there.")
     start = marked[: marked.index(unmarked[0])]
 
     def tokenised() -> Iterator[tuple[Any, ...]]:

@@ -105,7 +105,9 @@ def find_commit(asset: Asset) -> str:
     note = _note(asset.repo_type, asset.hub, asset.revision, "commit")
     try:
         with _explained(asset.hub):
-            commit = str(HfApi().repo_info(asset.hub, repo_type=asset.repo_type, revision=asset.revision).sha)
+            # By default it waits for ever, and the commit last seen would never get its turn.
+            found = HfApi().repo_info(asset.hub, repo_type=asset.repo_type, revision=asset.revision, timeout=30)
+            commit = str(found.sha)
     except Unreachable:
         if seen := _recall(note):
             return str(seen)
