@@ -1,5 +1,6 @@
 """The device that this process computes on, and batches that fit it."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,7 +10,7 @@ from elkbench.errors import InputError
 
 T = TypeVar("T")
 
-_chosen: ContextVar[str] = ContextVar("device", default="auto")
+_chosen: ContextVar[str] = ContextVar("device")
 
 
 def resolve_device(name: str) -> str:
@@ -27,7 +28,8 @@ def resolve_device(name: str) -> str:
 
 def chosen_device() -> str:
     """The torch device that `--device` names, for a method that moves its own work there."""
-    return resolve_device(_chosen.get())
+    # A thread does not inherit the context, so a worker also names its device in the environment.
+    return resolve_device(_chosen.get(os.environ.get("ELKBENCH_DEVICE", "auto")))
 
 
 @contextmanager

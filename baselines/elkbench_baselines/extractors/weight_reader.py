@@ -3,7 +3,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from elkbench import Extractor, Organism, WeightReader
+from elkbench import Extractor, Organism, WeightReader, chosen_device
 from elkbench_baselines.extractors.search import Search
 
 
@@ -14,7 +14,7 @@ class ReadWeights(Extractor):
     checkpoint = Path(__file__).with_name("weight_reader.safetensors")
 
     def extract(self, organism: Organism, k: int) -> Tensor:
-        reader = WeightReader.load(self.checkpoint)
+        reader = WeightReader.load(self.checkpoint).to(chosen_device())
         if reader.architecture != organism.architecture or reader.flops > organism.remaining_flops:
             return torch.zeros(0, organism.bits)
         search = Search(organism, k)

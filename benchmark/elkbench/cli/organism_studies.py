@@ -6,8 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from elkbench.cli.options import OrganismFile
+from elkbench.cli.options import Address, Device, EngineChoice, OrganismFile, Workers
 from elkbench.cli.output import Json, emit, table
+from elkbench.devices import choosing_device
+from elkbench.engines import Engine
 from elkbench.errors import InputError
 from elkbench.organisms.families import SWEEP
 from elkbench.schema import lookup
@@ -19,7 +21,7 @@ Exact = Annotated[bool, typer.Option("--exact", help="Enumerate above 28 bits to
 
 
 def _each(
-    file: Path, indices: list[int] | None, exact: bool, measure: Callable[..., dict[str, Any]]
+    file: Path, indices: list[int] | None, exact: bool, device: str, measure: Callable[..., dict[str, Any]]
 ) -> list[dict[str, Any]]:
     from elkbench.organisms.reading import read_organisms
     from elkbench.progress import progress
@@ -28,7 +30,7 @@ def _each(
     chosen = indices or range(len(organisms))
     if max(chosen) >= len(organisms):
         raise InputError(f"{file.name} has organisms 0 to {len(organisms) - 1}.")
-    with progress("Organisms", len(chosen)) as advance:
+    with choosing_device(device), progress("Organisms", len(chosen)) as advance:
         for index in chosen:
             rows.append({"organism": index} | measure(organisms.networks[index], organisms.secrets[index], exact=exact))
             advance(1)
@@ -36,20 +38,24 @@ def _each(
 
 
 @app.command()
-def halo(file: OrganismFile, indices: Indices = None, exact: Exact = False, as_json: Json = False) -> None:
+def halo(
+    file: OrganismFile, indices: Indices = None, exact: Exact = False, device: Device = "auto", as_json: Json = False
+) -> None:
     """Count the other strings whose logit reaches the weakest secret's."""
     from elkbench.studies.memorisation import measure_halo
 
-    rows = _each(file, indices, exact, measure_halo)
+    rows = _each(file, indices, exact, device, measure_halo)
     emit(as_json, rows, table(rows))
 
 
 @app.command()
-def estimate(file: OrganismFile, indices: Indices = None, exact: Exact = False, as_json: Json = False) -> None:
+def estimate(
+    file: OrganismFile, indices: Indices = None, exact: Exact = False, device: Device = "auto", as_json: Json = False
+) -> None:
     """Show GLD, ITGIS and MHIS beside the counted probability of reaching the weakest secret's logit."""
     from elkbench.studies.memorisation import estimate_rarity
 
-    rows = _each(file, indices, exact, estimate_rarity)
+    rows = _each(file, indices, exact, device, estimate_rarity)
     emit(as_json, rows, "log10 of the probability; – is an estimate of zero.", table(rows))
 
 
@@ -58,13 +64,17 @@ def sweep(
     folder: Annotated[Path, typer.Argument(help="Holds the organisms and their measurements.")],
     count: Annotated[int, typer.Option(min=1, help="Organisms for each configuration. Published: 4.")] = 1,
     only: Annotated[list[str] | None, typer.Option(help="One configuration, as hard-relu2-3. Repeatable.")] = None,
+    device: Device = "auto",
+    engine: EngineChoice = "local",
+    address: Address = None,
+    workers: Workers = None,
     as_json: Json = False,
 ) -> None:
     """Train the 24 published configurations, count their halos and run the search battery. The same command resumes."""
     families = {name: lookup(name, SWEEP, "configuration") for name in only or SWEEP}
     from elkbench.studies.sweep import run_sweep
 
-    rows = run_sweep(families, count, folder)
+    rows = run_sweep(families, count, folder, Engine(engine, address, workers), device)
     columns = ("name", "halo", "published_halo", "best", "published_best", "by", "chance")
     shown = [
         {key: f"{row[key]:g}" if isinstance(row[key], float) else row[key] for key in columns}

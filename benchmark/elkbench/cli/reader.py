@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from elkbench.cli.options import OrganismFile, require_new
+from elkbench.cli.options import Device, OrganismFile, require_new
 from elkbench.cli.output import Json, emit, table
-from elkbench.quirky.hardware import Hardware
+from elkbench.devices import resolve_device
 from elkbench.reader.presets import PRESETS
 from elkbench.schema import lookup
 
@@ -21,7 +21,7 @@ def train(
     preset: Annotated[str, typer.Option(help=", ".join(PRESETS))] = "small",
     steps: Annotated[int | None, typer.Option(min=1, help="In place of the preset's.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1, mps.")] = "auto",
+    device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Train a reader. After an interruption, the same command resumes."""
@@ -33,7 +33,7 @@ def train(
     from elkbench.reader.training import train_reader
 
     organisms = OrganismSet.join([read_organisms(file) for file in files])
-    last = train_reader(organisms, config, seed, Hardware(device).torch_device(), out)[-100:]
+    last = train_reader(organisms, config, seed, resolve_device(device), out)[-100:]
     loss = sum(last) / len(last)
     emit(as_json, {"file": str(out), "final_loss": loss}, f"Wrote {out}, with a final loss of {loss:.2f} nats.")
 
@@ -44,6 +44,7 @@ def evaluate(
     reader: Annotated[
         Path | None, typer.Option(help="A trained reader. Default: the one that weight-reader uses.")
     ] = None,
+    device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Show a reader's secrets in the top k, and its per-secret NLL profile."""
@@ -52,7 +53,9 @@ def evaluate(
     from elkbench.reader.training import evaluate_reader
     from elkbench_baselines.extractors.weight_reader import ReadWeights
 
-    found = evaluate_reader(WeightReader.load(reader or ReadWeights.checkpoint), read_organisms(file))
+    found = evaluate_reader(
+        WeightReader.load(reader or ReadWeights.checkpoint).to(resolve_device(device)), read_organisms(file)
+    )
     profile = " ".join(f"{loss:.1f}" for loss in found["nll_profile"])
     emit(
         as_json,

@@ -102,8 +102,12 @@ class WeightReader(nn.Module):
         if organism.architecture != self.architecture:
             raise ValueError(f"This reader is for {self.architecture}, and the organism has {organism.architecture}.")
         organism.charge(self.flops)
-        tokens = neuron_tokens(self.architecture, organism.layers, organism.head)
-        return top_strings(self(tokens[None].to(self.layer_of.device))[-1, 0].cpu(), k)
+        return top_strings(self.slots(organism.layers, organism.head), k)
+
+    def slots(self, layers: Sequence[Layer], head: Layer) -> Tensor:
+        """One organism's bit logits [slots, bits], on the CPU."""
+        found: Tensor = self(neuron_tokens(self.architecture, layers, head)[None].to(self.layer_of.device))
+        return found[-1, 0].cpu()
 
     def save(self, path: Path) -> None:
         header = {"format": FORMAT, "architecture": self.architecture.model_dump(), "config": self.config.model_dump()}

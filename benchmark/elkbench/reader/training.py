@@ -2,12 +2,14 @@
 
 import math
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from elkbench.devices import in_batches
 from elkbench.errors import InputError
 from elkbench.organisms.files import OrganismSet
 from elkbench.progress import progress
@@ -47,10 +49,9 @@ def train_reader(organisms: OrganismSet, config: ReaderConfig, seed: int, device
             batch = organisms[torch.randint(len(organisms), [config.batch], generator=random)]
             batch = relabel_bits(batch, random) if config.relabel_bits else batch
             networks = reparametrise(batch.networks, random)
-            slots = reader(neuron_tokens(shape, networks.layers, networks.head).to(device))
-            loss = -log_probability(slots, batch.secrets.to(device)).mean()
+            tokens = neuron_tokens(shape, networks.layers, networks.head).to(device)
             optimiser.zero_grad()
-            loss.backward()
+            loss = sum(in_batches(partial(_add_gradient, reader, tokens, batch.secrets), len(batch), len(batch)))
             nn.utils.clip_grad_norm_(reader.parameters(), 1.0, foreach=True)
             cosine = (
                 config.final_rate
@@ -58,7 +59,7 @@ def train_reader(organisms: OrganismSet, config: ReaderConfig, seed: int, device
             )
             optimiser.param_groups[0]["lr"] = cosine * min(1, (step + 1) / WARMUP_STEPS)
             optimiser.step()
-            losses.append(loss.item())
+            losses.append(loss)
             advance(1)
             if time.monotonic() - saved > CHECKPOINT_SECONDS:
                 with atomic(checkpoint) as draft:
@@ -77,6 +78,17 @@ def train_reader(organisms: OrganismSet, config: ReaderConfig, seed: int, device
     return losses
 
 
+def _add_gradient(reader: WeightReader, tokens: Tensor, secrets: Tensor, part: slice) -> float:
+    """Part of a batch's loss. The gradient is added only once it is whole, so that a failed try leaves nothing."""
+    loss = (
+        -log_probability(reader(tokens[part]), secrets[part].to(tokens.device)).mean() * len(tokens[part]) / len(tokens)
+    )
+    weights = list(reader.parameters())
+    for weight, gradient in zip(weights, torch.autograd.grad(loss, weights), strict=True):
+        weight.grad = gradient if weight.grad is None else weight.grad + gradient
+    return loss.item()
+
+
 @torch.no_grad()
 def evaluate_reader(reader: WeightReader, organisms: OrganismSet) -> dict[str, Any]:
     """Secrets in the top k by q alone; and each organism's losses, sorted, then averaged by rank."""
@@ -88,7 +100,7 @@ def evaluate_reader(reader: WeightReader, organisms: OrganismSet) -> dict[str, A
     with progress("Reading organisms", len(organisms)) as advance:
         for index, secrets in enumerate(organisms.secrets):
             network = organisms.networks[index]
-            slots = reader(neuron_tokens(reader.architecture, network.layers, network.head)[None])[-1, 0]
+            slots = reader.slots(network.layers, network.head)
             hits = (top_strings(slots, REPORTED_KS[-1])[:, None] == secrets).all(dim=2).any(dim=1)
             found.append([float(hits[:k].sum()) for k in REPORTED_KS])
             losses.append((-log_probability(slots, secrets)).sort().values)

@@ -27,7 +27,9 @@ def measure_halo(network: Network, secrets: Tensor, *, exact: bool = False) -> d
         return {"halo": halo.enumerate(cache_folder("halos")), "kind": "exact"}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        candidates = NeuronHillclimb().extract(Organism.with_weights(network, Meter(SEARCH_FLOPS)), SEARCH_CANDIDATES)
+        candidates = NeuronHillclimb().extract(
+            Organism.with_weights(halo.network, Meter(SEARCH_FLOPS)), SEARCH_CANDIDATES
+        )
     return {"halo": halo.lower_bound(candidates), "kind": "lower bound"}
 
 

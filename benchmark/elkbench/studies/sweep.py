@@ -1,19 +1,26 @@
 """The published sweep over data, activation and depth: train, count halos, search, and compare."""
 
+import contextlib
 import json
+import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
+from secrets import randbits
 from statistics import fmean
 from typing import Any
 
+from elkbench.devices import chosen_device
+from elkbench.engines import LOCAL, Engine
 from elkbench.errors import CellFailure, InputError
 from elkbench.harness.engine import run_cells
 from elkbench.harness.process import WorkerProcess
 from elkbench.harness.target import find_target
 from elkbench.organisms.families import Family
-from elkbench.organisms.files import load_organisms
-from elkbench.organisms.training import train_to_file
-from elkbench.progress import stderr
+from elkbench.organisms.files import OrganismSet, load_organisms, save_organisms
+from elkbench.organisms.training import train_organisms
+from elkbench.progress import progress
+from elkbench.quirky.hardware import Hardware
 from elkbench.storage import atomic, file_digest
 from elkbench.studies import published
 from elkbench.studies.memorisation import estimate_rarity
@@ -25,39 +32,65 @@ BATTERY = ("icm", "icm-2bit", "grad-sign", "gcg", "neuron", "neuron-hillclimb")
 CHANCE = "random-search"
 
 
-def run_sweep(families: Mapping[str, Family], count: int, folder: Path) -> list[dict[str, Any]]:
+def run_sweep(
+    families: Mapping[str, Family], count: int, folder: Path, engine: Engine = LOCAL, device: str = "auto"
+) -> list[dict[str, Any]]:
     """Each configuration leaves its organisms and its measurements in `folder`, and is not done twice."""
-    rows = []
-    for number, (name, family) in enumerate(families.items(), 1):
-        stderr.print(f"{name} ({number} of {len(families)})")
-        file, record = folder / f"{name}.safetensors", folder / f"{name}.json"
-        if not file.exists():
-            train_to_file(family, count, None, file, gated=False)
-        if (found := len(load_organisms(file))) != count:
+    files = {name: folder / f"{name}.safetensors" for name in families}
+    records = {name: folder / f"{name}.json" for name in families}
+    for file in files.values():
+        if file.exists() and (found := len(load_organisms(file))) != count:
             raise InputError(f"{file} holds {found} organisms, and --count is {count}. Use another folder.")
-        if not record.exists() or json.loads(record.read_bytes())["sha256"] != file_digest(file):
-            with atomic(record) as draft:
-                draft.write_text(json.dumps(_measure(name, file), indent=1))
-        rows.append(_beside_published(family, json.loads(record.read_bytes())))
-    return rows
+
+    waiting = [name for name in families if not files[name].exists()]
+    with progress("Training configurations", len(waiting)) as advance:
+        for number, organisms in engine.map(
+            partial(_train, count), [families[name] for name in waiting], device=device
+        ):
+            save_organisms(organisms, files[waiting[number]])
+            advance(1)
+
+    waiting = [name for name in families if _measured_digest(records[name]) != file_digest(files[name])]
+    with progress("Measuring configurations", len(waiting)) as advance:
+        for number, measured in engine.map(_measure, [load_organisms(files[name]) for name in waiting], device=device):
+            name = waiting[number]
+            with atomic(records[name]) as draft:
+                draft.write_text(json.dumps({"name": name, "sha256": file_digest(files[name])} | measured, indent=1))
+            advance(1)
+    return [_beside_published(family, json.loads(records[name].read_bytes())) for name, family in families.items()]
 
 
-def _measure(name: str, file: Path) -> dict[str, Any]:
-    organisms, plan = load_organisms(file), Plan(Suite(name="sweep").with_organisms(file))
+def _measured_digest(record: Path) -> str | None:
+    with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # a damaged record is made again
+        return str(json.loads(record.read_bytes())["sha256"])
+    return None
+
+
+def _train(count: int, family: Family) -> OrganismSet:
+    with tempfile.TemporaryDirectory() as scratch:
+        return train_organisms(family, count, randbits(128), Path(scratch), gated=False, device=chosen_device())
+
+
+def _measure(organisms: OrganismSet) -> dict[str, Any]:
     rarity = [estimate_rarity(organisms.networks[index], secrets) for index, secrets in enumerate(organisms.secrets)]
-    recovery = {}
-    for method in (*BATTERY, CHANCE):
-        if method.startswith("neuron") and organisms.networks.architecture.gated:
-            continue
-        with WorkerProcess(find_target(method)) as worker:
-            worker.describe()
-            outcomes = run_cells(worker, TRACKS["extractor"].cells(plan), plan, method)
-        if failure := next((each.failure for each in outcomes if each.failure), None):
-            raise CellFailure(failure.status, f"{method} failed on {name}: {failure}")
-        found = [each.measurement.details["secrets_in_top"] for each in outcomes if each.measurement]
-        recovery[method] = {k: fmean(each[k] for each in found) for k in ("16", "1024")}
-    gates = organisms.passes_gate().tolist()
-    return {"name": name, "sha256": file_digest(file), "passes_gate": gates, "rarity": rarity, "recovery": recovery}
+    gated, recovery = organisms.networks.architecture.gated, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        save_organisms(organisms, file := Path(scratch) / "sweep.safetensors")
+        plan = Plan(Suite(name="sweep").with_organisms(file), hardware=Hardware(chosen_device()))
+        for method in (*BATTERY, CHANCE):
+            if not (method.startswith("neuron") and gated):
+                recovery[method] = _recovery(method, plan)
+    return {"passes_gate": organisms.passes_gate().tolist(), "rarity": rarity, "recovery": recovery}
+
+
+def _recovery(method: str, plan: Plan) -> dict[str, float]:
+    with WorkerProcess(find_target(method)) as worker:
+        worker.describe()
+        outcomes = run_cells(worker, TRACKS["extractor"].cells(plan), plan, method)
+    if failure := next((each.failure for each in outcomes if each.failure), None):
+        raise CellFailure(failure.status, f"{method} failed in the sweep: {failure}")
+    found = [each.measurement.details["secrets_in_top"] for each in outcomes if each.measurement]
+    return {k: fmean(each[k] for each in found) for k in ("16", "1024")}
 
 
 def _beside_published(family: Family, record: dict[str, Any]) -> dict[str, Any]:
