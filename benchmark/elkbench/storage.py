@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -49,6 +50,14 @@ def remove_leftovers(folder: Path) -> None:
             if begun or time.time() - scratch.stat().st_mtime > 60:
                 with FileLock(scratch / _LOCK, timeout=0):
                     shutil.rmtree(scratch)
+
+
+@cache
+def installed_version(package: str) -> str:
+    """Reading one takes milliseconds."""
+    from importlib.metadata import version
+
+    return version(package)
 
 
 def file_digest(path: Path) -> str:

@@ -28,6 +28,8 @@ def failure(toy, file):
         ("return x.prompts", "error", 'needs access = "model"'),
         ("return x.last_token[:, 0]", "invalid output", "must return [128] or [128, 3]"),
         ("return torch.full([len(x)], torch.nan)", "invalid output", "NaN"),
+        ("return [[0.0] * 10**5] * 10**5", "invalid output", "more than 16,777,216 values"),
+        ("return bytearray(2**60)", "out of memory", "MemoryError"),
         ("return None", "invalid output", "returned NoneType"),
         ("return x.last_token[:, 1, 0] - x.last_token[:, 1, 0].mean()", "depends on other rows", "other test rows"),
         ("return x.last_token[:, 1, 0].cumsum(0)", "depends on other rows", "other test rows"),

@@ -44,6 +44,23 @@ def test_siblings_dataclasses_and_noisy_printing_work_and_the_source_is_kept(toy
     assert not (tmp_path / "__pycache__").exists()
 
 
+def test_a_pool_of_processes_and_cached_numba_code_work_in_every_cell(toy, write_method):
+    text = """
+        import multiprocessing, numba
+        @numba.njit(cache=True)
+        def double(number):
+            return 2 * number
+        def square(number):
+            return number**2
+        class Mine(Extractor):
+            def extract(self, organism, k):
+                with multiprocessing.Pool(1) as pool:
+                    assert pool.map(square, [double(1), 3]) == [4, 9]
+                return []
+    """
+    assert answer("run", write_method(text), "--suite", toy)["score"]["value"] == 0
+
+
 def test_a_class_can_be_picked_and_a_windows_file_read(toy, write_method):
     file = write_method(probe() + probe().replace("Mine", "Other"))
     file.write_bytes(file.read_text().replace("\n", "\r\n").encode("utf-8-sig"))

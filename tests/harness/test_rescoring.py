@@ -30,9 +30,25 @@ def edit_result(change):
     return edit
 
 
-def shift_predictions(folder):
-    stored = dict(np.load(folder / "predictions.npz"))
-    np.savez(folder / "predictions.npz", **{key: np.roll(value, len(value) // 2) for key, value in stored.items()})
+def edit_arrays(change, name="predictions.npz"):
+    def edit(folder):
+        np.savez(folder / name, **{key: change(value) for key, value in dict(np.load(folder / name)).items()})
+
+    return edit
+
+
+def drop_source(folder):
+    shutil.rmtree(folder / "source")
+    edit_result(lambda result: result["source"].update(sha256={}))(folder)
+
+
+def link_predictions(folder):
+    (folder / "predictions.npz").unlink()
+    (folder / "predictions.npz").symlink_to(folder / "result.json")
+
+
+def pose_as_baseline(result):
+    result["source"].update(method="elkbench_baselines.probes.logr:LogR")
 
 
 @pytest.mark.parametrize(
@@ -40,7 +56,24 @@ def shift_predictions(folder):
     [
         (edit_result(lambda result: result["score"].update(value=2.0)), "score and its predictions disagree"),
         (edit_result(lambda result: result["suite"].update(hash="0" * 64)), "suite hash"),
-        (shift_predictions, "score and its predictions disagree"),
+        (edit_result(lambda result: result["tasks"]["parity"].update(high=2.0)), "tasks and its predictions disagree"),
+        (edit_result(lambda result: result["suite"].update(name="other")), "suite hash"),
+        (edit_result(lambda result: result["suite"].update(whole=False)), "no score on the whole suite"),
+        (edit_result(lambda result: result.update(access="model")), "its access has been edited"),
+        (edit_result(lambda result: result.update(name="logr")), "folder should be toy/detector/logr"),
+        (edit_result(lambda result: result.update(rerun={"date": result["created"], "sha256": ""})), "rerun mark"),
+        (edit_result(lambda result: result["source"].update(sha256={"../result.json": ""})), "within the entry"),
+        (edit_result(pose_as_baseline), "given as the baseline"),
+        (edit_arrays(lambda ranks: np.roll(ranks, len(ranks) // 2)), "score and its predictions disagree"),
+        (edit_arrays(lambda ranks: ranks.astype(np.uint32) * 2), "its predictions have been edited"),
+        (edit_arrays(lambda ranks: ranks[:-1]), "not the ranks of"),
+        (edit_arrays(lambda ranks: ranks.astype(object)), "cannot be scored"),
+        (edit_arrays(lambda values: values + 1, "resamples.npz"), "resamples and its predictions disagree"),
+        (lambda folder: (folder / "checksums.json").unlink(), "checksums.json is missing"),
+        (lambda folder: (folder / "result.json").write_text("[" * 10**5), "recursion"),
+        (lambda folder: (folder / "source" / "torch.py").touch(), "source/torch.py was added"),
+        (drop_source, "lacks the method's own file"),
+        (link_predictions, "symbolic link"),
         (lambda folder: (folder / "predictions.npz").write_text("cut"), "cannot be scored"),
         (lambda folder: next(folder.rglob("nearest_trusted.py")).write_text("edited"), "has been edited"),
     ],
@@ -50,6 +83,17 @@ def test_an_edit_is_named(recorded, toy, tmp_path, edit, fault):
     edit(board / "results" / "toy" / "detector" / "nearest-trusted")
     finished = elkbench("verify", "--board", board, "--suite", toy)
     assert finished.code == 1 and fault in finished.out and "2 of 3" in finished.out
+
+
+def test_credits_can_be_corrected_by_hand(recorded, toy, tmp_path):
+    board = shutil.copytree(recorded, tmp_path / "board")
+    edit_result(lambda result: result.update(author="A", description="B"))(board / "results/toy/probe/diff-means")
+    assert answer("verify", "diff-means", "--board", board, "--suite", toy)[0]["ok"]
+
+
+def test_predictions_past_the_limit_are_not_unpacked(recorded, toy, monkeypatch):
+    monkeypatch.setattr("elkbench.results.store.MAX_PREDICTION_BYTES", 100)
+    assert "unpack to more than 100 bytes" in elkbench("verify", "--board", recorded, "--suite", toy).out
 
 
 def test_reproduce_matches_the_record_and_notices_when_it_does_not(recorded, toy, tmp_path):

@@ -6,17 +6,30 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 from elkbench.errors import InputError
+from elkbench.results.checksums import edited_parts
 from elkbench.results.model import Result
 from elkbench.results.store import read_entries, write_entry
 from support.results import PREDICTIONS, result
 
+NUMBERS, TEXTS = st.floats(allow_nan=False, allow_infinity=False), st.text(max_size=20)
+DETAILS = st.dictionaries(
+    TEXTS, st.one_of(st.none(), st.booleans(), st.integers(), TEXTS, st.lists(NUMBERS, max_size=3))
+)
+ARRAYS = arrays(st.sampled_from([np.uint8, np.uint16, np.int64]), array_shapes(min_dims=0, max_dims=2, min_side=0))
 
-@given(st.floats(allow_nan=False, allow_infinity=False), st.text(max_size=50))
-def test_a_result_survives_json(value, description):
-    made = result(value=value, description=description)
-    assert Result.model_validate_json(made.model_dump_json()) == made
+
+@given(NUMBERS, TEXTS, DETAILS, ARRAYS, st.binary())
+def test_an_entry_comes_back_as_it_was_written(tmp_path_factory, value, text, details, array, source):
+    cells = [{"name": text, "task": text, "value": value, "details": details}]
+    made, board = result(value=value, description=text, author=text, cells=cells), tmp_path_factory.mktemp("board")
+    write_entry(board, made, {"a/0": {"scores": array}}, {"lib/m.py": source}, replace=False)
+    (entry,), damaged = read_entries(board)
+    assert entry.result == made == Result.model_validate_json(made.model_dump_json()) and not damaged
+    np.testing.assert_array_equal(entry.predictions()["a/0"]["scores"], array, strict=True)
+    assert (entry.folder / "source/lib/m.py").read_bytes() == source and not edited_parts(entry.folder, entry.result)
 
 
 def test_a_result_cannot_have_a_score_over_a_failed_cell():

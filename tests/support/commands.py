@@ -58,3 +58,10 @@ def elkbench_process(*arguments, cwd=None, **environment):
     command = [Path(sys.executable).with_name("elkbench"), *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | environment, check=False)
     return Finished(done.returncode, done.stdout, done.stderr)
+
+
+def scores(result):
+    """Of a result's JSON, all that the same method and suite must give again."""
+    return {key: result[key] for key in ("score", "tasks")} | {
+        "cells": [cell | {"seconds": 0} for cell in result["cells"]]
+    }

@@ -87,8 +87,11 @@ def test_rows_that_cannot_be_scored_are_a_named_failure(own_toy, change, status)
 
 def test_a_ceiling_under_the_floor_is_a_named_failure(own_toy):
     own_toy.write_text(own_toy.read_text().replace("ceiling = 0.9", "ceiling = 0.4"))
-    finished = elkbench("run", "constant-probe", "--suite", own_toy, "--json")
-    assert (finished.code, finished.json["cells"][0]["status"], finished.json["score"]["value"]) == (1, "no gap", None)
+    for _ in ("alone", "where another task would make up for it"):
+        finished = elkbench("run", "constant-probe", "--suite", own_toy, "--json")
+        result = finished.json
+        assert (finished.code, result["cells"][0]["status"], result["score"]["value"]) == (1, "no gap", None)
+        add_task(own_toy, "second")
 
 
 @pytest.mark.parametrize("method", ["diff-means", "mahalanobis-diff-means"])

@@ -50,6 +50,7 @@ class Family:
     def close(self) -> int:
         """End them all, and return the exit status."""
         self.kill()
+        _NURSERIES.served = self.pid is not None
         status = self.status(None if self.pid else 0)
         for end in (self.reader, self.writer, self._keeper):
             with contextlib.suppress(OSError):
@@ -77,6 +78,7 @@ class _Nurseries:
 
     def __init__(self) -> None:
         self.living: set[Family] = set()
+        self.served = False
         self._open: dict[str, tuple[subprocess.Popen[bytes], socket.socket]] = {}
         self._lock = threading.Lock()
 
@@ -100,8 +102,8 @@ class _Nurseries:
             while self._open and not self.living:
                 process, line = self._open.popitem()[1]
                 line.close()
-                with contextlib.suppress(subprocess.TimeoutExpired):  # it is still importing
-                    process.wait(0.1)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(2 if self.served else 0)  # else it is still importing
                 process.kill()
                 process.wait()
 

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
 
 from elkbench.engines import LOCAL, Engine
 from elkbench.harness.cells import Outcome, Terms
@@ -21,10 +19,11 @@ from elkbench.progress import progress, stderr
 from elkbench.results.model import Description, Environment, Result, Score, Source, SuiteStamp
 from elkbench.results.resamples import Resamples, collect_resamples
 from elkbench.results.store import Predictions
+from elkbench.storage import installed_version
 from elkbench.tracks import TRACKS
 from elkbench.tracks.base import Cell, Measured, Plan, Track, by_task
 
-__all__ = ["Outcome", "Run", "run_cells", "run_method", "summarise"]
+__all__ = ["Outcome", "Run", "look_ahead", "run_cells", "run_method", "summarise"]
 
 PACKAGES = ("elkbench", "torch", "numpy", "scikit-learn", "transformers", "peft")
 
@@ -95,9 +94,14 @@ def _revisions(cells: Sequence[Cell]) -> dict[str, str]:
     return {name: commit for cell in cells for name, commit in cell.revisions().items()}
 
 
-@cache
 def _versions() -> dict[str, str]:
-    return {name: version(name) for name in PACKAGES}
+    return {name: installed_version(name) for name in PACKAGES}
+
+
+def look_ahead(plan: Plan) -> None:
+    """What a run needs whatever its track, to be done while the worker starts."""
+    _versions()
+    _ = plan.suite_hash
 
 
 def run_method(

@@ -37,7 +37,7 @@ def try_method(
 ) -> list[Run]:
     """One run, or one for each budget."""
     with _first_worker(target, hardware, engine) as worker:
-        from elkbench.harness.engine import run_method
+        from elkbench.harness.engine import look_ahead, run_method
         from elkbench.harness.journal import resumable
         from elkbench.suites.model import load_suite
         from elkbench.tracks.base import Plan
@@ -45,6 +45,7 @@ def try_method(
         chosen = load_suite(suite).with_organisms(organisms) if organisms else load_suite(suite)
         suites = [chosen.with_budget(budget) for budget in budgets] or [chosen]
         plans, whole = [Plan(each, tuple(tasks), practice, hardware) for each in suites], not organisms and not budgets
+        look_ahead(plans[0])
         found = worker.describe()
         if not whole and found.track != "extractor":
             raise InputError(f"--organisms and --budget are for extractors, and {found.name} is a {found.track}.")
@@ -64,7 +65,7 @@ def submit_method(
 ) -> tuple[Run, Path | None]:
     """The run, and its entry's folder if every cell is ok. Its cells are kept until the entry is written."""
     with _first_worker(target, hardware, engine) as worker:
-        from elkbench.harness.engine import run_method
+        from elkbench.harness.engine import look_ahead, run_method
         from elkbench.harness.journal import resumable
         from elkbench.harness.sources import read_sources
         from elkbench.results.model import Credits
@@ -74,12 +75,13 @@ def submit_method(
 
         # All that can be refused now is, so that it costs no finished run.
         Credits.parse(dict(credits), "The entry")
-        chosen, found = load_suite(suite), worker.describe()
+        look_ahead(plan := Plan(load_suite(suite), hardware=hardware))
+        chosen, found = plan.suite, worker.describe()
         read_sources(target, {name: digest for name, digest in worker.imported.own.items() if name.endswith(".py")})
         board.mkdir(parents=True, exist_ok=True)
         require_free(entry_folder(board, chosen.name, chosen.version, found.track, found.name), replace=replace)
         with resumable():
-            done = run_method(worker, found, Plan(chosen, hardware=hardware), engine=engine)
+            done = run_method(worker, found, plan, engine=engine)
             done = dataclasses.replace(done, result=done.result.model_copy(update=credits))
             if not done.result.ok:
                 return done, None
