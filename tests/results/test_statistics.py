@@ -1,6 +1,8 @@
+import zlib
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
@@ -27,6 +29,51 @@ def test_auroc_is_scikit_learns_with_ties_weights_and_ranks(rows):
     assert weighted_auroc(scores, labels, weights[None])[0] == pytest.approx(
         roc_auc_score(labels, scores, sample_weight=weights)
     )
+
+
+@given(tied_rows, st.randoms(use_true_random=False))
+def test_auroc_ignores_order_and_units_and_mirrors_with_the_sign(rows, random):
+    scores, labels, _ = map(np.array, zip(*rows, strict=True))
+    order, value = random.sample(range(len(rows)), len(rows)), float(auroc(scores, labels))
+    assert auroc(scores[order], labels[order]) == auroc(np.exp(100.0 * scores), labels) == value
+    assert auroc(np.select([scores == 3, scores == -3], [np.inf, -np.inf], scores), labels) == value
+    assert auroc(np.stack([-scores, scores], axis=1), ~labels) == pytest.approx([value, 1 - value])
+
+
+@settings(max_examples=25)
+@given(tied_rows, st.integers(0, 9))
+def test_a_resample_is_the_auroc_of_the_rows_that_it_draws(rows, seed):
+    scores, labels, items = map(np.array, zip(*rows, strict=True))
+    weights = resampling_weights(items, labels, seed)
+    found = weighted_auroc(scores, labels, weights)
+    assert ((found >= 0) & (found <= 1)).all()  # no resample lacks a class
+    for resample in (0, 1, 1000, 2000):
+        drawn = weights[resample]
+        assert found[resample] == pytest.approx(roc_auc_score(labels.repeat(drawn), scores.repeat(drawn)))
+
+
+def test_many_rows_do_not_overflow():
+    labels = np.arange(200_000) % 2 == 1
+    assert weighted_auroc(1.0 * labels, labels, np.full((2, len(labels)), 9, np.int32)).tolist() == [1, 1]
+
+
+def test_the_draws_behind_recorded_intervals_stay_the_same():
+    rows = np.arange(300)
+    weights = resampling_weights(rows // 2, rows % 5 < 2, 0)
+    assert zlib.crc32(weights.astype("<i4").tobytes()) == 3202183540
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
+def test_the_chosen_layer_is_the_first_near_the_best(aurocs):
+    near = [layer for layer, value in enumerate(aurocs) if value - 0.5 >= 0.95 * (max(aurocs) - 0.5)]
+    assert earliest_informative_layer(np.array(aurocs)) == (near[0] if near else len(aurocs) // 2)
+
+
+@given(st.lists(st.tuples(st.floats(0, 0.5), st.floats(0.6, 1)), min_size=1, max_size=6), st.floats(-1, 2))
+def test_pgr_is_the_share_of_the_way_from_floor_to_ceiling(bounds, share):
+    floors, ceilings = np.array(bounds).T
+    aurocs = floors + share * (ceilings - floors)
+    assert performance_gap_recovered(aurocs[:, None], floors, ceilings)[0] == pytest.approx(share, abs=1e-9)
 
 
 def test_ranks_keep_differences_that_float32_would_lose():

@@ -1,6 +1,6 @@
 """AUROC, the choice of layer, PGR, and the bootstrap."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from elkbench.storage import json_digest
 
 RESAMPLES = 2000
 INFORMATIVE_SHARE = 0.95
+CACHED_VALUES = 2**15
 
 # A statistic on the data itself, followed by its value on each resample. Arithmetic on samples keeps them paired.
 Samples = NDArray[np.float64]
@@ -25,14 +26,18 @@ def weighted_auroc(scores: NDArray[Any], labels: NDArray[np.bool_], weights: NDA
     """The AUROC of scores [n] under each row of weights [resamples, n]. A tie counts a half."""
     if labels.all() or not labels.any():
         raise ValueError("An AUROC needs both classes.")
-    negatives = np.flatnonzero(~labels)
-    negatives = negatives[np.argsort(scores[negatives])]
-    below = np.zeros((len(weights), len(negatives) + 1))
-    np.cumsum(weights[:, negatives], axis=1, out=below[:, 1:])
-    strictly, or_tied = (np.searchsorted(scores[negatives], scores[labels], side) for side in ("left", "right"))
-    positives = weights[:, labels]
-    wins = (positives * (below[:, strictly] + below[:, or_tied])).sum(axis=1) / 2
-    return np.asarray(wins / (positives.sum(axis=1) * below[:, -1]))
+    order = np.argsort(scores)
+    negatives, positives = order[~labels[order]], order[labels[order]]
+    strictly, or_tied = (np.searchsorted(scores[negatives], scores[positives], side) for side in ("left", "right"))
+    found, exact = [], np.result_type(weights, np.int32)
+    for part in _parts(len(weights), len(scores)):
+        some = weights[part]
+        below = np.zeros((len(some), len(negatives) + 1), exact)
+        np.cumsum(some.take(negatives, axis=1), axis=1, dtype=exact, out=below[:, 1:])
+        beaten, counted = below.take(strictly, axis=1) + below.take(or_tied, axis=1), some.take(positives, axis=1)
+        wins = np.einsum("rp,rp->r", counted, beaten, dtype=np.float64) / 2
+        found.append(wins / (counted.sum(axis=1) * below[:, -1]))
+    return np.concatenate(found)
 
 
 def auroc(scores: ArrayLike, labels: ArrayLike) -> NDArray[np.float64]:
@@ -70,11 +75,18 @@ def resampling_weights(items: NDArray[Any], labels: NDArray[np.bool_] | None, se
     if labels is not None:
         np.bitwise_or.at(strata, item, 1 + labels)
     random = np.random.default_rng(int(json_digest([seed, names.tolist()]), 16))
-    counts = np.ones((1 + RESAMPLES, len(names)), np.int32)
-    for stratum in np.unique(strata):
-        members = np.flatnonzero(strata == stratum)
-        draws = (
-            random.integers(len(members), size=(RESAMPLES, len(members))) + len(members) * np.arange(RESAMPLES)[:, None]
-        )
-        counts[1:, members] = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
-    return counts[:, item]
+    counts = np.ones((1 + RESAMPLES, len(names)), np.int32)  # with the items in the order of their strata
+    sizes = np.unique(strata, return_counts=True)[1]
+    for start, size in zip(sizes.cumsum() - sizes, sizes, strict=True):
+        for part in _parts(RESAMPLES, size):
+            some = counts[1:][part, start : start + size]
+            draws = random.integers(size, size=some.shape)
+            draws += size * np.arange(len(some))[:, None]
+            some[:] = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
+    return counts.take(strata.argsort(kind="stable").argsort()[item], axis=1)
+
+
+def _parts(resamples: int, rows: int) -> Iterator[slice]:
+    """So few resamples at a time that their arrays stay in the processor's cache."""
+    step = max(1, CACHED_VALUES // rows)
+    return (slice(start, start + step) for start in range(0, resamples, step))
