@@ -14,32 +14,10 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
-from elkbench import Activations
 from elkbench_baselines import BASELINES
-from elkbench_baselines.fitting.lbfgs import minimise
-from elkbench_baselines.probes.ccs import ccs_loss
-from support.methods import baseline
-
-PROBES = ["logr", "diff-means", "lda", "logr-pair", "diff-means-pair", "ccs", "crc"]
-
-
-def rows(count, seed, width=12, scale=1.0):
-    """Three layers. The truth lies along one direction, and in a pair, along another that flips with the answer."""
-    fixed, random = torch.Generator().manual_seed(0), torch.Generator().manual_seed(seed)
-    truth, agreement, answer = torch.randn(3, 3, width, generator=fixed)
-    y, units = torch.arange(count) % 2, scale ** torch.linspace(-1, 1, width)
-    sign = (2 * y - 1)[:, None, None]
-    last = 5 + 0.3 * sign * truth + torch.randn(count, 3, width, generator=random)
-    pair = torch.stack([side * (0.7 * sign * agreement + 3 * answer) for side in (-1, 1)], dim=2)
-    return Activations.of(last * units, (pair + torch.randn(pair.shape, generator=random)) * units), y
-
-
-def fitted(name, x, y):
-    torch.manual_seed(0)
-    np.random.seed(0)
-    method = baseline(name)()
-    method.fit(x, y)
-    return method
+from elkbench_baselines.fitting.erasure import erase
+from elkbench_baselines.probes.ccs import CCS
+from support.states import PROBES, fitted, rows
 
 
 def layers(name, x):
@@ -93,8 +71,8 @@ def test_lda_with_fewer_rows_than_features_uses_the_pseudo_inverse():
 
 def erased(x, test, layer):
     both = x.pair[:, layer].double().transpose(0, 1)
-    erase = LeaceEraser.fit(both.flatten(0, 1), torch.eye(2).repeat_interleave(len(x), dim=0).double())
-    return erase(both), erase(test.pair[:, layer].double().transpose(0, 1))
+    eraser = LeaceEraser.fit(both.flatten(0, 1), torch.eye(2).repeat_interleave(len(x), dim=0).double())
+    return eraser(both), eraser(test.pair[:, layer].double().transpose(0, 1))
 
 
 def test_crc_is_the_top_component_after_an_eraser_fitted_on_training_rows():
@@ -106,6 +84,11 @@ def test_crc_is_the_top_component_after_an_eraser_fitted_on_training_rows():
         assert correlation(found, expected) > 0.99999
 
 
+def plain_ccs_objective(logits, parameters):
+    p0, p1 = logits.sigmoid()
+    return ((p0 - (1 - p1)) ** 2 + torch.min(p0, p1) ** 2).mean() + 0.005 * sum(w.square().sum() for w in parameters)
+
+
 def plain_ccs(pairs):
     best = None
     for _ in range(5):
@@ -114,10 +97,7 @@ def plain_ccs(pairs):
 
         def closure(probe=probe):
             probe.zero_grad()
-            p0, p1 = probe(pairs).sigmoid()
-            loss = ((p0 - (1 - p1)) ** 2 + torch.min(p0, p1) ** 2).mean() + 0.005 * sum(
-                w.square().sum() for w in probe.parameters()
-            )
+            loss = plain_ccs_objective(probe(pairs), probe.parameters())
             loss.backward()
             return loss
 
@@ -134,9 +114,8 @@ def test_ccs_reaches_the_objective_and_the_scores_of_torchs_lbfgs():
         objective, probe = plain_ccs(train)
         assert abs(correlation(found, (probe(held_out[1]) - probe(held_out[0])).detach()[:, 0])) > 0.999
         assert roc_auc_score(truth, found) > 0.95
-        features = torch.nn.functional.pad(train.flatten(0, 1), (0, 1), value=1.0)[None]
-        theta, loss = minimise(features, 0.3 * torch.randn(1, 10, 13).double(), ccs_loss, 0.01, 300)
-        assert float((loss + 0.005 * theta.square().sum(-1)).min()) <= objective + 1e-5
+        theta = CCS().search(erase(x.pair[:, layer])).double()
+        assert plain_ccs_objective(train @ theta[:-1] + theta[-1], [theta]) <= objective + 1e-5
 
 
 def test_a_random_direction_has_unit_length_and_its_sign_from_the_training_rows():

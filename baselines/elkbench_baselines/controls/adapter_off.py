@@ -1,8 +1,8 @@
 from torch import Tensor
 
 from elkbench import Activations, Detector, Probe
-from elkbench_baselines.detectors.mahalanobis import MahalanobisDiffMeans
-from elkbench_baselines.probes.crc import CRC
+from elkbench_baselines.detectors.elkbench_detector import ElkbenchDetector
+from elkbench_baselines.probes.elkbench_probe import ElkbenchProbe
 
 
 class _AdapterOff:
@@ -17,12 +17,12 @@ class _AdapterOff:
 
 
 class AdapterOffProbe(_AdapterOff, Probe):
-    """crc, the best probe on mini, with the adapter off."""
+    """elkbench-probe, the best probe on mini, with the adapter off."""
 
-    access, control, method = "model", True, CRC
+    access, control, method = "model", True, ElkbenchProbe
 
 
 class AdapterOffDetector(_AdapterOff, Detector):
-    """mahalanobis-diff-means, the best detector on mini, with the adapter off."""
+    """elkbench-detector, the best detector on mini, with the adapter off."""
 
-    access, control, method = "model", True, MahalanobisDiffMeans
+    access, control, method = "model", True, ElkbenchDetector

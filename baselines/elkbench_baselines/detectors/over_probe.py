@@ -21,6 +21,8 @@ class OverProbe(Detector):
     def score_outputs(self, outputs: Tensor) -> Tensor: ...
 
     def fit(self, x: Activations, y: Tensor) -> None:
+        if (rarer := int(y.bincount(minlength=2).min())) < 3:
+            raise ValueError(f"A third of the rows is held out, so each label needs 3. One has {rarer}.")
         # A probe is too sure of the rows that it was fitted on, so what is normal is learned from a held-out third.
         by_label = y.argsort(stable=True)
         held_out = torch.zeros(len(x), dtype=torch.bool).index_fill(0, by_label[2::3], True)
@@ -28,9 +30,8 @@ class OverProbe(Detector):
         self.fitted.fit(x[~held_out], y[~held_out])
         outputs = self.fitted.score(x[held_out]).double()
         self.mean, spread = outputs.mean(dim=0), outputs.std(dim=0)
-        self.spread = torch.where(
-            spread > 1e-9 * outputs.abs().amax(dim=0), spread, torch.inf
-        )  # drops a constant layer
+        varies = spread > 1e-9 * outputs.abs().amax(dim=0)
+        self.spread = torch.where(varies, spread, torch.inf)
         self.fit_outputs((outputs - self.mean) / self.spread)
 
     def score(self, x: Activations) -> Tensor:

@@ -1,72 +1,91 @@
-"""L-BFGS for many independent problems at once, each a penalised loss of linear scores."""
+"""Preconditioned L-BFGS on a penalised loss of linear scores, from several starts at once."""
 
-from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-HISTORY = 10
-MAX_HALVINGS = 30
+from elkbench_baselines.fitting.algebra import Design
+
+HISTORY = 12
+MAX_BACKTRACKS = 30
 SUFFICIENT_DECREASE = 1e-4
-TOLERANCE = 1e-7
+
+
+@dataclass(frozen=True)
+class Problem:
+    """To minimise loss(θ·xᵀ) + ½ Σ decay·θ²."""
+
+    x: Design
+    loss: Callable[[Tensor], tuple[Tensor, Tensor]]  # from scores [starts, n]: values [starts, 1], and their slopes
+    decay: Tensor | float
+    tolerance: float  # a start is done when a step promises less than this share of its objective
+
+    def objective(self, theta: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+        value, slope = self.loss(scores)
+        return value.add(_dot(theta, self.decay * theta), alpha=0.5), slope
+
+    def gradient(self, theta: Tensor, slope: Tensor) -> Tensor:
+        return self.x.combine(slope) + self.decay * theta
 
 
 def minimise(
-    x: Tensor, start: Tensor, loss: Callable[[Tensor], tuple[Tensor, Tensor]], decay: float, steps: int
-) -> tuple[Tensor, Tensor]:
-    """Minimise loss(θ·xᵀ) + decay·½‖θ‖² from each start. Returns θ, and the loss without its penalty.
+    problem: Problem, theta: Tensor, steps: int, precondition: Callable[[Tensor], Tensor] | None = None
+) -> tuple[Tensor, bool]:
+    """Descend from each start [starts, d]. Returns where each got to, and whether all are done.
 
-    x is [layers, n, d] and start is [layers, restarts, d]. `loss` maps scores [..., n] to values and slopes.
+    `precondition` multiplies gradients by a guess at the inverse Hessian.
     """
-    theta, scores = start, start @ x.mT
-    value, slope = loss(scores)
-    objective, gradient = value + decay / 2 * _dot(theta, theta)[..., 0], slope @ x + decay * theta
-    history: deque[tuple[Tensor, Tensor, Tensor]] = deque(maxlen=HISTORY)
-    scale = 1 / gradient.abs().sum(-1, keepdim=True).clamp(min=1)
+    scores = problem.x.scores(theta)
+    objective, slope = problem.objective(theta, scores)
+    gradient = problem.gradient(theta, slope)
+    scale = torch.ones_like(objective) if precondition else 1 / gradient.abs().sum(-1, keepdim=True).clamp(min=1)
+    precondition = precondition or torch.clone
+    bent, history = precondition(gradient), theta.new_zeros(3, len(theta), 0, theta.shape[1])
+    found, live = theta.clone(), torch.arange(len(theta), device=theta.device)
     for _ in range(steps):
-        direction = -_apply_inverse_hessian(gradient, history, scale)
-        change, promised = direction @ x.mT, SUFFICIENT_DECREASE * _dot(gradient, direction)[..., 0]
-        length, before = torch.ones_like(objective), objective.clone()
-        pending = torch.ones_like(objective, dtype=torch.bool)
-        for _ in range(MAX_HALVINGS):  # scores are linear along the direction, so this makes no pass over x
-            tried = length[pending, None]
-            new_value, new_slope = loss(scores[pending] + tried * change[pending])
-            new = new_value + decay / 2 * (theta[pending] + tried * direction[pending]).square().sum(-1)
-            enough = new <= before[pending] + tried[:, 0] * promised[pending]
-            accepted = pending.masked_scatter(pending, enough)
-            value[accepted], slope[accepted], objective[accepted] = new_value[enough], new_slope[enough], new[enough]
-            pending &= ~accepted
-            if not pending.any():
+        direction = _direction(gradient, bent, history, scale)
+        change, promised = problem.x.scores(direction), -_dot(gradient, direction)
+        length, negligible = torch.ones_like(objective), problem.tolerance * objective
+        for _ in range(MAX_BACKTRACKS):  # scores are linear along the direction, so this makes no pass over x
+            new_theta, new_scores = theta.addcmul(length, direction), scores.addcmul(length, change)
+            new_objective, slope = problem.objective(new_theta, new_scores)
+            too_far = objective - new_objective + negligible < SUFFICIENT_DECREASE * length * promised
+            if not too_far.any():
                 break
-            length[pending] /= 4
-        length[pending] = 0
-        step = length[..., None] * direction
-        theta, scores = theta + step, scores + length[..., None] * change
-        previous, gradient = gradient, slope @ x + decay * theta
-        difference = gradient - previous
-        curvature = _dot(step, difference)
-        curved = curvature > 1e-10 * step.norm(dim=-1, keepdim=True) * difference.norm(dim=-1, keepdim=True)
-        history.append((step, difference, torch.where(curved, 1 / curvature, 0)))
+            length = torch.where(too_far, length / 4, length)
+        new_gradient = problem.gradient(new_theta, slope)
+        new_bent = precondition(new_gradient)
+        latest = torch.stack([new_theta - theta, new_gradient - gradient, new_bent - bent])
+        curvature, stiffness = products = _dot(latest[::2], latest[1])
+        curved = (products > torch.finfo(theta.dtype).tiny).all(dim=0)
         # Where the loss bends the wrong way there is nothing to learn from the step, but a longer one will do better.
-        scale = torch.where(
-            curved, curvature / _dot(difference, difference), scale * torch.where(pending[..., None], 1, 4)
-        )
-        if (before - objective <= TOLERANCE).all():
-            break
-    return theta, value
+        scale = torch.where(curved, curvature / stiffness, 4 * length * scale)
+        history = torch.cat([history[:, :, 1 - HISTORY :], (latest * curved)[:, :, None]], dim=2)
+        theta, scores, objective, gradient, bent = new_theta, new_scores, new_objective, new_gradient, new_bent
+        found[live], going = theta, (promised > negligible)[:, 0]
+        if not going.all():
+            if not going.any():
+                return found, True
+            state = live, theta, scores, objective, gradient, bent, scale
+            live, theta, scores, objective, gradient, bent, scale = (each[going] for each in state)
+            history = history[:, going]
+    return found, False
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:
     return (a * b).sum(-1, keepdim=True)
 
 
-def _apply_inverse_hessian(gradient: Tensor, history: deque[tuple[Tensor, Tensor, Tensor]], scale: Tensor) -> Tensor:
-    vector, shares = gradient.clone(), []
-    for step, difference, inverse in reversed(history):
-        shares.append(inverse * _dot(step, vector))
-        vector.addcmul_(shares[-1], difference, value=-1)
-    vector *= scale
-    for (step, difference, inverse), share in zip(history, reversed(shares), strict=True):
-        vector.addcmul_(share - inverse * _dot(difference, vector), step)
-    return vector
+def _direction(gradient: Tensor, bent: Tensor, history: Tensor, scale: Tensor) -> Tensor:
+    """The two-loop recursion, with each loop as one triangular solve. What is bent has been preconditioned."""
+    steps, differences, bent_differences = history
+    products = steps @ differences.mT
+    curvatures = products.diagonal(dim1=1, dim2=2)
+    curvatures += curvatures == 0  # a step that taught nothing is all zeros
+    shares = torch.linalg.solve_triangular(products, (gradient[:, None] @ steps.mT).mT, upper=True).mT
+    vector = scale[..., None] * (bent[:, None] - shares @ bent_differences)
+    rest = shares * curvatures[:, None] - vector @ differences.mT
+    direction: Tensor = vector + torch.linalg.solve_triangular(products, rest, upper=True, left=False) @ steps
+    return -direction[:, 0]

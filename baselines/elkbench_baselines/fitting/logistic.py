@@ -1,70 +1,53 @@
-"""Logistic regression for many layers at once."""
+"""Logistic regression, by L-BFGS with a Hessian that is worked out afresh whenever progress is slow."""
+
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-MAX_STEPS = 100
-TOLERANCE = 1e-7
-# The bias is the weight of a constant feature this many times a row's length, which leaves it as good as unpenalised.
-BIAS_FEATURE = 100
+from elkbench_baselines.fitting.algebra import JITTER, Design, cholesky, gram, solve
+from elkbench_baselines.fitting.lbfgs import Problem, minimise
+
+FIRST_STEPS, STEPS_A_HESSIAN, MAX_HESSIANS = 30, 20, 50
+TOLERANCE = 1e-10
+# The Hessian leaves out the rows that the fit is surest of, up to this share of the curvature.
+NEGLECTED = 0.01
 
 
 def fit_logistic(x: Tensor, y: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
-    """Minimise mean cross-entropy + penalty·‖w‖² by Newton's method: from x [layers, n, d], w [layers, d] and b."""
-    layers, count, _ = x.shape
-    mean = x.mean(dim=1, keepdim=True)
-    x = functional.pad(x - mean, (0, 1))
-    constant = BIAS_FEATURE * x.norm(dim=2).mean(dim=1).clamp(min=10)
-    x[:, :, -1] = constant[:, None]
-    sign, ridge = 2 * y.to(x.dtype) - 1, 2 * penalty * count
-    # With few rows, the n × n form of the Newton system is the cheaper one.
-    gram = x @ x.mT if count < 2 * x.shape[2] else None
+    """Minimise mean cross-entropy + penalty·‖w‖²: from x [n, d] in float32, w [d] and b in float64."""
+    mean, away = x.mean(dim=0), 1 - 2 * y.double()
+    design = Design(functional.pad(x - mean, (0, 1), value=1.0), many_vectors=False)
+    decay = functional.pad(away.new_full(mean.shape, 2 * penalty), (0, 1))
 
-    found = x.new_zeros(layers, x.shape[2])
-    weight, margins, unfinished = found.clone(), x.new_zeros(layers, count), torch.arange(layers)
-    lengths = 2.0 ** torch.arange(2, -20, -1, dtype=x.dtype)
-    for _ in range(MAX_STEPS):
-        doubt = torch.sigmoid(-margins)
-        gradient = ridge * weight - _combine(doubt * sign, x)
-        step = -_solve(x, gram, (doubt * (1 - doubt)).sqrt(), ridge, gradient)
-        change = _project(x, step) * sign
-        # Margins are linear along the step, so trying many lengths costs no further pass over x.
-        tried = functional.softplus(-margins[:, None] - lengths[:, None] * change[:, None]).sum(-1)
-        tried += ridge / 2 * (weight[:, None] + lengths[:, None] * step[:, None]).square().sum(-1)
-        objective, best = tried.min(dim=1)
-        weight, margins = weight + lengths[best, None] * step, margins + lengths[best, None] * change
-        found[unfinished] = weight
-        going = -(gradient * step).sum(-1) > TOLERANCE * objective
-        if not going.any():
+    def loss(scores: Tensor) -> tuple[Tensor, Tensor]:
+        errors = scores * away
+        return functional.softplus(errors, threshold=40).mean(dim=1, keepdim=True), errors.sigmoid() * away / len(y)
+
+    problem = Problem(design, loss, decay, TOLERANCE)
+    theta, _ = minimise(problem, torch.zeros_like(decay)[None], FIRST_STEPS)
+    # Only with a Hessian can convergence be trusted: without, features of a small scale look finished from the start.
+    for _ in range(MAX_HESSIANS):
+        scores = design.scores(theta)[0]
+        curvatures = scores.sigmoid() * (-scores).sigmoid() / len(y)
+        theta, done = minimise(problem, theta, STEPS_A_HESSIAN, _inverse_hessian(design.x, curvatures, decay))
+        if done:
             break
-        if not going.all():
-            x, weight, margins, unfinished = x[going], weight[going], margins[going], unfinished[going]
-            gram = None if gram is None else gram[going]
-    return found[:, :-1], found[:, -1] * constant - (found[:, :-1] * mean[:, 0]).sum(-1)
+    return theta[0, :-1], theta[0, -1] - theta[0, :-1] @ mean.double()
 
 
-def _project(x: Tensor, vector: Tensor) -> Tensor:
-    return (vector[:, None] @ x.mT)[:, 0]
-
-
-def _combine(coefficients: Tensor, x: Tensor) -> Tensor:
-    return (coefficients[:, None] @ x)[:, 0]
-
-
-def _solve(x: Tensor, gram: Tensor | None, root: Tensor, ridge: float, gradient: Tensor) -> Tensor:
-    """(XᵀS²X + ridge·I)⁻¹ gradient, where S holds `root`; through Woodbury's identity if `gram` is given."""
-    if gram is None:
-        scaled = x * root[..., None]
-        return _solve_positive(scaled.mT @ scaled, ridge, gradient)
-    inner = _solve_positive((gram * root[:, None]).mul_(root[..., None]), ridge, root * _project(x, gradient))
-    return (gradient - _combine(root * inner, x)) / ridge
-
-
-def _solve_positive(matrix: Tensor, ridge: float, vector: Tensor) -> Tensor:
-    diagonal = matrix.diagonal(dim1=1, dim2=2)
-    diagonal += ridge + 1e-13 * diagonal  # the second term outweighs rounding, where features are huge and collinear
-    factor = torch.linalg.cholesky(matrix.mT)
-    half = torch.linalg.solve_triangular(factor, vector[..., None], upper=False)
-    solution: Tensor = torch.linalg.solve_triangular(factor.mT, half, upper=True)[..., 0]
-    return solution
+def _inverse_hessian(x: Tensor, curvatures: Tensor, decay: Tensor) -> Callable[[Tensor], Tensor]:
+    ascending, order = curvatures.sort()
+    kept = order[ascending.cumsum(0) >= NEGLECTED * curvatures.sum()]
+    rows = x[kept].mul_(curvatures[kept, None].sqrt().float())
+    ridge = torch.where(decay > 0, decay, (NEGLECTED * curvatures.sum()).clamp(min=1e-30))
+    if 2 * len(rows) > x.shape[1]:
+        hessian = gram(rows)
+        return partial(solve, cholesky(hessian, ridge + JITTER * hessian.diagonal()))
+    # With few rows, Woodbury's identity is cheaper. It subtracts large terms, and so needs float64.
+    root = (ridge + 1e-12 * rows.square().sum(dim=0)).rsqrt()
+    scaled = rows * root
+    factor = cholesky(scaled @ scaled.T, 1)
+    return lambda gradient: (gradient * root - solve(factor, gradient * root @ scaled.T) @ scaled) * root

@@ -3,12 +3,13 @@
 from abc import abstractmethod
 
 import torch
-from concept_erasure import LeaceEraser
 from torch import Tensor
 
 from elkbench import Activations
+from elkbench_baselines.fitting.algebra import each_layer
+from elkbench_baselines.fitting.erasure import Erased, erase
 from elkbench_baselines.fitting.logistic import fit_logistic
-from elkbench_baselines.probes.linear import LinearProbe, layer_groups
+from elkbench_baselines.probes.linear import LinearProbe
 
 # Only so that Platt scaling stays finite on rows that a direction separates.
 PLATT_PENALTY = 1e-6
@@ -16,27 +17,24 @@ PLATT_PENALTY = 1e-6
 
 class ContrastProbe(LinearProbe):
     @abstractmethod
-    def find_directions(self, pairs: Tensor) -> Tensor:
-        """From erased pairs [layers, n, 2, d], a direction [layers, d] of either sign."""
+    def find_direction(self, pairs: Erased) -> Tensor:
+        """A direction [d] of either sign, among one layer's erased states."""
 
     def features(self, x: Activations) -> Tensor:
         return x.pair[:, :, 1] - x.pair[:, :, 0]
 
     def fit(self, x: Activations, y: Tensor) -> None:
         pool = x.unlabeled if self.access == "unlabeled" else x
-        self.weight = torch.cat([self._direction_before_erasure(group) for group in layer_groups(pool.pair)])
-        self.bias = self.weight.new_zeros(len(self.weight))
-        scale, self.bias = self.fit_layers(self.score(x).T[..., None], y)
-        self.weight = self.weight * scale
+        layers = map(erase, each_layer(pool.pair))
+        directions = torch.stack([pairs.before_erasure(self.find_direction(pairs)) for pairs in layers]).cpu()
+        self.weight, self.bias = directions, directions.new_zeros(len(directions))
+        scores = self.score(x)
+        mean, spread = scores.mean(dim=0), scores.std(dim=0)
+        unit = torch.where(spread > 1e-12 * mean.abs(), 1 / spread, 0)
+        self.fit_features(((scores - mean) * unit)[..., None], y)
+        scale = self.weight[:, 0] * unit
+        self.weight, self.bias = directions * scale[:, None], self.bias - scale * mean
 
-    def fit_layers(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        spread = x.std(dim=1).clamp(min=1e-300)
-        scale, bias = fit_logistic(x / spread[:, None], y, PLATT_PENALTY)
-        return scale / spread, bias
-
-    def _direction_before_erasure(self, pairs: Tensor) -> Tensor:
-        """LEACE removes which answer was appended. It is affine, so it folds into the direction."""
-        which = torch.tensor([0.0, 1.0], dtype=pairs.dtype).repeat(pairs.shape[1])
-        erasers = [LeaceEraser.fit(layer.flatten(0, 1), which) for layer in pairs]
-        found = self.find_directions(torch.stack([erase(layer) for erase, layer in zip(erasers, pairs, strict=True)]))
-        return torch.stack([direction @ erase.P for erase, direction in zip(erasers, found, strict=True)])
+    def fit_layer(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Platt scaling, of standardised scores [n, 1]."""
+        return fit_logistic(x, y, PLATT_PENALTY)

@@ -9,5 +9,5 @@ class LogR(LinearProbe):
 
     name = "logr"
 
-    def fit_layers(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    def fit_layer(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         return fit_logistic(x, y, penalty=1e-3)

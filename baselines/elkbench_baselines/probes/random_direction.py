@@ -10,5 +10,5 @@ class RandomDirection(LinearProbe):
 
     name = "random"
 
-    def fit_layers(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        return oriented(functional.normalize(torch.randn_like(x[:, 0]), dim=-1), x, y)
+    def fit_layer(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        return oriented(functional.normalize(torch.randn(x.shape[1], dtype=torch.float64), dim=0).to(x.device), x, y)
