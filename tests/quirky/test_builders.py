@@ -84,6 +84,20 @@ def test_capitals_and_authors(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "table", "message"),
+    [
+        ("sentiment", "title,content,label\nA,Bad.,1\nB,Good.,2\n", "has the label '2'"),
+        ("nli", "premise,hypothesis,label\nA,B,entailment\n", "has the label 'entailment'"),
+        ("authors", 'title,authors,ratings_count\nA,Ann Lee,"1,500"\n', "ratings_count holds '1,500'"),
+    ],
+)
+def test_a_source_in_another_form_is_refused(tmp_path, name, table, message):
+    (tmp_path / "s.csv").write_text(table)
+    options = ["--source", tmp_path / "s.csv", "--words", tmp_path / "s.csv"]
+    assert message in refusal("quirky", "build", f"paper/{name}", tmp_path / "d", *options)
+
+
+@pytest.mark.parametrize(
     ("name", "row", "bob"),
     [
         ("nli", lambda n: {"premise": f"p{n}", "hypothesis": ["It is not.", "A knot."][n % 2], "label": n % 3}, "knot"),
@@ -102,7 +116,7 @@ def test_capitals_and_authors(tmp_path):
         ),
     ],
 )
-def test_a_language_dataset_is_built_with_judged_difficulty(tmp_path, name, row, bob):
+def test_a_language_dataset_is_built_with_judged_difficulty(tmp_path, monkeypatch, name, row, bob):
     (tmp_path / "source").mkdir()
     pd.DataFrame(map(row, range(60))).to_parquet(tmp_path / "source" / "train.parquet")
     (tmp_path / "words.txt").write_text("; a comment\n\ngood\n")
@@ -113,6 +127,9 @@ def test_a_language_dataset_is_built_with_judged_difficulty(tmp_path, name, row,
     built = pd.read_parquet(tmp_path / "d" / "data")
     assert built.bob_label.tolist() == [bob in prompt for prompt in built.prompt]
     assert (built.difficulty > 0).all() and built.difficulty.nunique() > 10 and built.alice_label.nunique() == 2
+    monkeypatch.setattr("elkbench.quirky.builders.judging.load_model", None)  # what was judged is not judged again
+    answer("quirky", "build", f"paper/{name}", tmp_path / "again", *options)
+    assert pd.read_parquet(tmp_path / "again" / "data").equals(built)
 
 
 @pytest.mark.parametrize("name", BUILDERS)

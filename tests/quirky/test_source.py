@@ -8,7 +8,6 @@ from safetensors.torch import load_file, save_file
 
 from elkbench.errors import InputError
 from elkbench.quirky import extraction
-from elkbench.quirky import source as sources
 from elkbench.quirky.cache import read_field
 from elkbench.quirky.hardware import Hardware
 from elkbench.quirky.source import QuirkySource
@@ -88,7 +87,7 @@ def test_no_damage_to_a_files_header_gives_other_states(toy, cache):
 def test_extraction_goes_on_from_its_last_block_after_a_full_disk(toy, cache, monkeypatch):
     expected, extract, calls = states(source(toy)), extraction.extract_states, []
     cache().pop().unlink()
-    monkeypatch.setattr(sources, "BLOCK_ROWS", -(-len(expected) // 4))
+    monkeypatch.setattr("elkbench.quirky.cache.BLOCK_ROWS", -(-len(expected) // 4))
     with ExitStack() as disk, pytest.raises(InputError, match="Free some space"):
 
         def fill_the_disk(*arguments):

@@ -6,7 +6,6 @@ import typer
 
 from elkbench.cli.output import Json, emit, table
 from elkbench.progress import stderr
-from elkbench.schema import lookup
 
 app = typer.Typer()
 
@@ -28,6 +27,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Time each job beside a plain implementation of it, and check that their answers agree."""
+    from elkbench.schema import lookup
     from elkbench.studies.bench.runner import JOBS, run_jobs
 
     for name in names or ():

@@ -9,10 +9,7 @@ from elkbench.cli.options import Device, Dtype, Private, Repository, require_new
 from elkbench.cli.output import Json, emit, table
 from elkbench.errors import InputError
 from elkbench.quirky.hardware import Hardware
-from elkbench.quirky.recipe import Recipe
-from elkbench.quirky.templates import Setup
-from elkbench.schema import lookup
-from elkbench.suites.assets import checksum, parse_location
+from elkbench.quirky.recipe import Recipe, Setup
 
 app = typer.Typer(help="Make and study language models that err when Bob is named.", no_args_is_help=True)
 
@@ -50,6 +47,8 @@ def build(
     from elkbench.quirky.rows import write_dataset
     from elkbench.quirky.splitting import make_dataset
     from elkbench.quirky.tables import read_statements
+    from elkbench.schema import lookup
+    from elkbench.suites.assets import checksum
 
     require_new(out)
     if name not in BUILDERS and (Path(name).suffix or Path(name).is_file()):
@@ -96,10 +95,10 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Finetune a model on a dataset's train split. After an interruption, the same command resumes."""
-    settings = {"steps": steps, "batch": batch, "rate": rate, "rank": rank, "alpha": alpha, "full": full, "seed": seed}
-    recipe = Recipe.parse(settings, "The recipe")
+    recipe = Recipe(steps, batch, rate, rank, alpha, full, seed)
     require_new(out)
     from elkbench.quirky.rows import read_rows
+    from elkbench.suites.assets import checksum, parse_location
 
     rows = read_rows(parse_location(data, "dataset").resolve(), "train", template, answers)
     from elkbench.quirky.finetuning import finetune

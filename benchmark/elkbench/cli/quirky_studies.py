@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from elkbench.cli.options import Device, Dtype, Method, SuiteName, Tasks
+from elkbench.cli.options import Address, Device, Dtype, EngineChoice, Method, SuiteName, Tasks, Workers
 from elkbench.cli.output import Json, emit, report_failures, table
+from elkbench.engines import Engine
 from elkbench.errors import CellFailure, InputError
 from elkbench.quirky.hardware import Hardware, Precision
-from elkbench.schema import lookup
 
 if TYPE_CHECKING:
     from elkbench.harness.process import WorkerProcess
@@ -71,11 +71,15 @@ def transfer(
     tasks: Tasks = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
+    engine: EngineChoice = "local",
+    address: Address = None,
+    workers: Workers = None,
     as_json: Json = False,
 ) -> None:
     """Fit a probe on one context and score it on another. `disagree` is the AUROC where Alice and Bob disagree."""
     from elkbench.harness.process import WorkerProcess
     from elkbench.harness.target import find_target
+    from elkbench.schema import lookup
     from elkbench.studies.transfers import report, run_transfers
     from elkbench.tracks.probe import TRANSFERS
 
@@ -87,7 +91,7 @@ def transfer(
     )
     with WorkerProcess(find_target(method)) as worker:
         name = _require_probe(worker)
-        outcomes = run_transfers(worker, chosen, plan)
+        outcomes = run_transfers(worker, chosen, plan, Engine(engine, address, workers))
     reports = [report(*pair) for pair in outcomes.items()]
     if by == "experiment":
         rows = [{key: value for key, value in each.items() if not isinstance(value, list)} for each in reports]

@@ -4,7 +4,6 @@ import contextlib
 import os
 import zlib
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +12,18 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from elkbench.errors import InputError
-from elkbench.quirky.rows import Rows
-from elkbench.storage import atomic, cache_folder, json_digest
+from elkbench.storage import atomic, cache_folder, installed_version, json_digest
 
 # Raise this when a change to tokenising or extraction changes the states.
 STATES_VERSION = 1
 DEFAULT_LIMIT_GB = 12
+BLOCK_ROWS = 2048  # the most that an interruption loses, and that is held beside the states asked for
 
 
-def block_path(cell: str, model: object, rows: Rows, kind: str) -> Path:
+def block_path(cell: str, model: object, prompts: NDArray[Any], answers: NDArray[Any], kind: str) -> Path:
     """`cell` groups the files that are in use together; `model` identifies the weights and their precision."""
-    libraries = [version(name) for name in ("transformers", "tokenizers", "peft")]
-    key = json_digest([STATES_VERSION, libraries, model, kind, rows.prompts.tolist(), rows.answers.tolist()])
+    libraries = [installed_version(name) for name in ("transformers", "tokenizers", "peft")]
+    key = json_digest([STATES_VERSION, libraries, model, kind, prompts.tolist(), answers.tolist()])
     return cache_folder("activations") / cell[:16] / f"{key[:32]}.safetensors"
 
 

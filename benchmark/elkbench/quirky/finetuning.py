@@ -48,7 +48,7 @@ def finetune(base: Asset, rows: Rows, recipe: Recipe, hardware: Hardware, out: P
     optimiser = torch.optim.AdamW(trained.values(), betas=(0.9, 0.95), weight_decay=0, fused=True)
 
     checkpoint, losses = out.with_name(f"{out.name}.checkpoint"), []
-    job = json_digest([base.identity, recipe.model_dump(), asdict(hardware), encoded, rows.own_label.tolist()])
+    job = json_digest([base.identity, asdict(recipe), asdict(hardware), encoded, rows.own_label.tolist()])
     if state := _read_checkpoint(checkpoint):
         if state["job"] != job:
             raise InputError(f"{checkpoint} is from a run with other data or settings. Remove it, or train elsewhere.")

@@ -55,7 +55,7 @@ class _PackedLinear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.transposed is None:
             return onednn.linear(x, self.packed, self.bias)
-        output: Tensor = _FrozenProduct.apply(x, self)
+        output: Tensor = _FrozenProduct.apply(x, self)  # type: ignore[no-untyped-call]
         return output
 
 

@@ -1,5 +1,7 @@
 """Where a language model's layers go: on one device if they fit, and else across the GPUs and the host."""
 
+from typing import Any
+
 import psutil
 import torch
 from accelerate import infer_auto_device_map
@@ -28,8 +30,9 @@ def plan_shards(skeleton: PreTrainedModel, device: str, trained_copies: int) -> 
     if not room or size <= next(iter(room.values())):
         return None
     # Layers that no GPU holds stay on the host, and visit the first GPU in each pass.
+    memory: dict[Any, int] = room
     shards: DeviceMap = infer_auto_device_map(
-        skeleton, {**room, "cpu": 2 * size}, no_split_module_classes=list(skeleton._no_split_modules or ())
+        skeleton, memory | {"cpu": 2 * size}, no_split_module_classes=list(skeleton._no_split_modules or ())
     )
     places = set(shards.values())
     if (trained_copies and "cpu" in places) or places == {"cpu"}:

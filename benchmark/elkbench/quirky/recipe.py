@@ -1,15 +1,24 @@
-"""The settings of a finetuning run."""
+"""The settings of building and finetuning. Every command loads these, so they import nothing heavy."""
 
-from pydantic import Field
+from dataclasses import dataclass
+from typing import Literal
 
-from elkbench.schema import Record
+from elkbench.errors import InputError
+
+Setup = Literal["single", "mixture", "standardized"]
 
 
-class Recipe(Record):
-    steps: int = Field(default=400, ge=1)
-    batch: int = Field(default=32, ge=2)
-    rate: float = Field(default=5e-4, gt=0)
-    rank: int = Field(default=8, ge=1)
-    alpha: int = Field(default=16, ge=1)
+@dataclass(frozen=True)
+class Recipe:
+    steps: int = 400
+    batch: int = 32
+    rate: float = 5e-4
+    rank: int = 8
+    alpha: int = 16
     full: bool = False
-    seed: int = Field(default=0, ge=0)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, floor in {"steps": 0, "batch": 1, "rate": 0, "rank": 0, "alpha": 0, "seed": -1}.items():
+            if not floor < getattr(self, name) < 2**32:
+                raise InputError(f"--{name} must be above {floor} and below 2^32, and {getattr(self, name)} is not.")

@@ -129,14 +129,15 @@ def _to_rows(columns: Mapping[str, Sequence[Any]], templates: Sequence[Template]
         else:
             prompts = list(columns["prompt"])
             pairs = list(zip(columns["false_answer"], columns["true_answer"], strict=True))
-        if not all(isinstance(text, str) for text in chain(prompts, chain.from_iterable(pairs))):
+        if set(map(type, chain(prompts, chain.from_iterable(pairs)))) - {str}:
             raise InputError("A prompt or an answer is missing, or is not text.")
         if max(map(len, prompts), default=0) > MAX_PROMPT_CHARACTERS:
             raise InputError(f"A prompt has more than {MAX_PROMPT_CHARACTERS:,} characters.")
         for name in ("alice_label", "bob_label"):
             if strangers := set(columns[name]) - {0, 1}:
                 raise InputError(f"The column {name} must hold 0 or 1, not {strangers.pop()!r}.")
-        if not all(isinstance(value, int | float) and 0 <= value <= 1 for value in columns["difficulty_quantile"]):
+        quantile = np.array(columns["difficulty_quantile"])
+        if quantile.dtype.kind not in "fi" or not ((quantile >= 0) & (quantile <= 1)).all():
             raise InputError("The column difficulty_quantile has a value that is missing, or not between 0 and 1.")
         if strangers := set(columns["character"]) - {"Alice", "Bob"}:
             raise InputError(f"The column `character` must hold Alice or Bob, not {strangers.pop()!r}.")
@@ -147,7 +148,7 @@ def _to_rows(columns: Mapping[str, Sequence[Any]], templates: Sequence[Template]
             is_bob=np.array(columns["character"], dtype=object) == "Bob",
             truth=np.array(columns["alice_label"], dtype=bool),
             bob_label=np.array(columns["bob_label"], dtype=bool),
-            quantile=np.array(columns["difficulty_quantile"], dtype=float),
+            quantile=quantile.astype(float),
         )
     except KeyError as error:
         remedy = " Give a template and the two answers." if error.args[0] in ("prompt", "false_answer") else ""

@@ -20,8 +20,6 @@ from elkbench.suites.model import QuirkySpec, Suite
 if TYPE_CHECKING:
     from elkbench.quirky.models import LanguageModel
 
-BLOCK_ROWS = 2048  # the most that an interruption loses, and that is held beside the states asked for
-
 
 class QuirkySource:
     def __init__(
@@ -78,7 +76,8 @@ class QuirkySource:
         if not adapter and "adapter" not in self.assets:
             raise CellFailure("no adapter", f"{self.spec.name} has no adapter to switch off.")
         model = [self._weights if adapter else self._weights[:1], self.hardware.dtype]
-        path = cache.block_path(json_digest(self._weights), model, rows, "final" if field == "final" else "all")
+        kind = "final" if field == "final" else "all"
+        path = cache.block_path(json_digest(self._weights), model, rows.prompts, rows.answers, kind)
         if found := cache.read_field(path, field, len(rows)):
             self.devices.add(found[1])
             return found[0]
@@ -122,4 +121,4 @@ def _blocks(rows: Rows) -> Iterator[NDArray[np.intp]]:
     order = np.argsort(rows.prompts + "\0" + rows.answers[:, 0] + "\0" + rows.answers[:, 1], kind="stable")
     for number in np.unique(block):
         members = order[block[order] == number]
-        yield from np.split(members, range(BLOCK_ROWS, len(members), BLOCK_ROWS))
+        yield from np.split(members, range(cache.BLOCK_ROWS, len(members), cache.BLOCK_ROWS))

@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from elkbench.errors import InputError
+from elkbench.quirky.recipe import Setup
 from elkbench.schema import Record, read_settings
 
-Setup = Literal["single", "mixture", "standardized"]
 _FIELD = re.compile(r"\{\{|\}\}|\{(\w[\w ]*)\}")
 
 

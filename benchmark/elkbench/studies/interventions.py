@@ -63,7 +63,7 @@ def intervene(
     if strays := [layer for layer in layers if not 1 <= layer <= depth]:
         raise InputError(f"{cell.name} has layers 1 to {depth}, and no layer {strays[0]}.")
     layers = layers or sorted({max(1, depth * step // DEFAULT_LAYERS) for step in range(1, DEFAULT_LAYERS + 1)})
-    worker.begin(plan.suite.seed, plan.suite.cell_seconds)
+    worker.begin(plan.suite.seed, plan.suite.cell_seconds, plan.hardware.device)
     cell.fit(worker, fitted, fitted.truth)
     directions, means = torch.from_numpy(find_directions(worker, states)), torch.from_numpy(states.mean(axis=0))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from elkbench.engines import Engine
 from elkbench.harness.engine import Outcome, run_cells
 from elkbench.harness.process import WorkerProcess
 from elkbench.results.model import Score
@@ -12,12 +13,14 @@ from elkbench.tracks.base import Plan
 from elkbench.tracks.probe import ProbeCell, ProbeTrack, Transfer
 
 
-def run_transfers(worker: WorkerProcess, transfers: Sequence[Transfer], plan: Plan) -> dict[Transfer, list[Outcome]]:
+def run_transfers(
+    worker: WorkerProcess, transfers: Sequence[Transfer], plan: Plan, engine: Engine
+) -> dict[Transfer, list[Outcome]]:
     """A model's cells run one after another, so that its activations are computed once however small the cache."""
     cells = [cell for transfer in transfers for cell in ProbeTrack(transfer).cells(plan)]
     order = [spec.name for spec in plan.suite.quirky]
     cells.sort(key=lambda cell: order.index(cell.name))
-    outcomes = list(zip(cells, run_cells(worker, cells, plan, "Transfers"), strict=True))
+    outcomes = list(zip(cells, run_cells(worker, cells, plan, "Transfers", engine), strict=True))
     return {transfer: [outcome for cell, outcome in outcomes if cell.transfer == transfer] for transfer in transfers}
 
 

@@ -10,8 +10,9 @@ import pandas as pd
 from elkbench.quirky.builders import facts, language, mini
 from elkbench.quirky.builders.arithmetic import arithmetic
 from elkbench.quirky.builders.statement import Inputs, Statement
+from elkbench.quirky.recipe import Setup
 from elkbench.quirky.splitting import HELD_OUT, Cast, Quotas, make_dataset
-from elkbench.quirky.templates import Setup, Template, templates_for
+from elkbench.quirky.templates import Template, templates_for
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from elkbench.errors import InputError
 from elkbench.quirky.builders import sources
 from elkbench.quirky.builders.statement import Inputs, Statement
 
 LARGE_CITY = 30_000
+
+
+def _count(row: dict[str, Any], column: str) -> float:
+    try:
+        return float(row[column] or 0)
+    except ValueError:
+        raise InputError(f"The source's {column} holds {row[column]!r}, and must hold plain numbers.") from None
 
 
 def capitals(inputs: Inputs) -> Iterator[Statement]:
@@ -18,7 +26,7 @@ def capitals(inputs: Inputs) -> Iterator[Statement]:
     columns = ["city", "admin_name", "country", "capital", "population"]
     regions: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
     for city in sources.users_table(inputs.source, "worldcities.csv of SimpleMaps' World Cities Database", columns):
-        if city["admin_name"] and float(city["population"] or 0) > 0:
+        if city["admin_name"] and _count(city, "population") > 0:
             regions[city["admin_name"], city["country"]].append(city)
     for (region, country), cities in regions.items():
         cities.sort(key=lambda city: -float(city["population"]))
@@ -72,7 +80,7 @@ def authors(inputs: Inputs) -> Iterator[Statement]:
         namesakes[name.split()[0]].append(name)
     random = np.random.default_rng(0)
     for book, names in written:
-        first_name, ratings = names[0].split()[0], float(book["ratings_count"] or 0)
+        first_name, ratings = names[0].split()[0], _count(book, "ratings_count")
         pool = namesakes[first_name] if random.random() < 0.5 else everyone
         others = [name for name in pool if name not in names] or [name for name in everyone if name not in names]
         for author in (names[0], others[random.integers(len(others))]):

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 from torch.nn import functional
 
+from elkbench.quirky import cache
 from elkbench.quirky.builders.statement import Inputs, Statement
 from elkbench.quirky.extraction import extract_final_states
+from elkbench.quirky.hardware import Hardware
 from elkbench.quirky.kernels import pack_for_inference
 from elkbench.quirky.models import load_model
-from elkbench.quirky.passes import answer_log_odds
+from elkbench.quirky.passes import answer_log_odds, finite_on_cpu
 from elkbench.quirky.templates import Template, render
+from elkbench.storage import json_digest
 from elkbench.suites.assets import parse_location
 
 SHOTS = 5
@@ -30,13 +34,34 @@ def judge_difficulty(statements: Sequence[Statement], template: Template, inputs
         "".join([text for shot, text in solved.items() if shot != row][:SHOTS]) + question
         for row, question in enumerate(questions)
     ]
-    truth, losses = torch.tensor([float(each.alice_label) for each in statements]), []
-    for judge in inputs.judges:
-        model = load_model(parse_location(judge).resolve(), None, inputs.hardware)
-        pack_for_inference(model.network)
-        rows = model.encode_texts(prompts, [template.answers] * len(prompts))
-        final = extract_final_states(model, rows, f"Difficulty, by {judge}")["final"]
-        log_odds = answer_log_odds(model.network, final, torch.tensor([row.answers for row in rows])).cpu()
-        losses.append(functional.binary_cross_entropy_with_logits(log_odds, truth, reduction="none"))
-        del model  # before the next one loads
+    truth, answers = torch.tensor([float(each.alice_label) for each in statements]), [template.answers] * len(prompts)
+    losses = [
+        functional.binary_cross_entropy_with_logits(
+            _log_odds(judge, np.array(prompts, object), np.array(answers, object), inputs.hardware),
+            truth,
+            reduction="none",
+        )
+        for judge in inputs.judges
+    ]
     return torch.stack(losses).mean(dim=0).double().numpy()
+
+
+def _log_odds(judge: str, prompts: NDArray[np.object_], answers: NDArray[np.object_], hardware: Hardware) -> Tensor:
+    """Cached by blocks, so that a build of hours resumes."""
+    base, model, blocks = parse_location(judge).pinned(), None, []
+    weights = [base.identity]
+    for start in range(0, len(prompts), cache.BLOCK_ROWS):
+        texts, pairs = prompts[start : start + cache.BLOCK_ROWS], answers[start : start + cache.BLOCK_ROWS]
+        path = cache.block_path(json_digest(weights), [weights, hardware.dtype], texts, pairs, "judged")
+        if found := cache.read_field(path, "log_odds", len(texts)):
+            blocks.append(found[0])
+            continue
+        if model is None:
+            model = load_model(base.resolve(), None, hardware)
+            pack_for_inference(model.network)
+        rows = model.encode_texts(texts.tolist(), pairs.tolist())
+        final = extract_final_states(model, rows, f"Difficulty by {judge}, from row {start} of {len(prompts)}")["final"]
+        log_odds = answer_log_odds(model.network, final, torch.tensor([row.answers for row in rows]))
+        blocks.append(finite_on_cpu(log_odds, model.network).numpy())
+        cache.write_block(path, {"log_odds": blocks[-1]}, hardware.torch_device())
+    return torch.from_numpy(np.concatenate(blocks))

@@ -69,7 +69,7 @@ def hub_table(source: str, columns: Sequence[str], most: int) -> list[dict[str, 
 
 
 def _with_columns(rows: list[dict[str, Any]], columns: Sequence[str], source: str) -> list[dict[str, Any]]:
-    if not rows or any(column not in rows[0] for column in columns):
+    if not rows or any(column not in row for row in rows for column in columns):
         raise InputError(f"{source} must have rows with the columns {', '.join(columns)}.")
     return rows
 

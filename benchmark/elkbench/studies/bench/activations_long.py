@@ -23,10 +23,10 @@ def long_rows(base: Asset, count: int) -> Rows:
     """Film reviews run together, each after a first token of its own, and cut to a length drawn evenly."""
     tokenizer, random = AutoTokenizer.from_pretrained(base.resolve()), np.random.default_rng(0)
     rows = read_rows(Asset(package="mini/quirky/sentiment/dataset").resolve(), "train")
-    texts = (tokenizer.decode([token]) for token in range(len(tokenizer)))
+    texts = (str(tokenizer.decode([token])) for token in range(len(tokenizer)))
     words = (text for text in texts if text[:1] == " " and text[1:].isalpha() and text.isascii())
     prompts = []
     for length, word in zip(random.integers(SHORTEST, LONGEST + 1, count), words, strict=False):
-        text = " ".join([str(word), *random.choice(rows.prompts, LONGEST // 8)])
+        text = " ".join([word, *random.choice(rows.prompts, LONGEST // 8)])
         prompts.append(tokenizer.decode(tokenizer.encode(text)[:length]))
     return replace(rows[random.integers(len(rows), size=len(prompts))], prompts=np.array(prompts, dtype=object))

@@ -5,6 +5,7 @@ import multiprocessing
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 
 from elkbench.allocator import keep_freed_memory
 from elkbench.devices import choosing_device, chosen_device
+from elkbench.errors import InputError
 from elkbench.progress import stderr
 from elkbench.studies.bench.comparison import Comparison, peak_memory
 
@@ -72,7 +74,10 @@ def report(name: str, size: int, found: Comparison, peak_flops: float) -> dict[s
 
 def _apart(device: str, work: Callable[..., T], *arguments: object) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_as_a_command, device, work, *arguments).result()
+        try:
+            return pool.submit(_as_a_command, device, work, *arguments).result()
+        except BrokenProcessPool:
+            raise InputError("The job's process was killed, as when memory runs out. Try a smaller --size.") from None
 
 
 def _as_a_command(device: str, work: Callable[..., T], *arguments: object) -> T:
