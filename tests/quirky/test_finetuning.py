@@ -1,4 +1,5 @@
 import contextlib
+import json
 
 import numpy as np
 import pytest
@@ -87,3 +88,9 @@ def test_the_fast_layers_and_smaller_passes_give_the_losses_of_plain_autograd(tr
     monkeypatch.setattr(Reader, "read", read_in_little_memory)
     monkeypatch.setattr(passes, "TREE_NODES", 16)
     assert train("plain")[0] == pytest.approx(found, abs=1e-3) and failures
+
+
+def test_an_adapters_files_do_not_depend_on_the_order_of_a_set(train, tmp_path):
+    train("adapter", steps=1)
+    modules = json.loads((tmp_path / "adapter" / "adapter_config.json").read_text())["target_modules"]
+    assert len(modules) >= 7 and modules == sorted(modules)

@@ -88,6 +88,7 @@ def test_a_prompt_keeps_its_braces_and_gets_each_name(tmp_path):
         (TABLE.assign(difficulty="1,250").to_csv(sep=";").encode(), "line 2: difficulty is '1,250'"),
         (TABLE.to_csv(sep="\t").replace("Is 7,", '"7"').encode(), "line 9: .* quotation mark"),
         (CSV.replace("Is 1,", "x" * 100_001).encode(), "line 3: the prompt has more than 100,000"),
+        (CSV.encode() + b"x" * 2_000_000, "a line of more than 1,000,000"),
         (b"", "no header"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

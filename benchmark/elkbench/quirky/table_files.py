@@ -16,6 +16,7 @@ from elkbench.errors import InputError
 MAX_TABLE_BYTES, MAX_TABLE_ROWS = 500_000_000, 1_000_000
 MAX_JSON_LIST_BYTES = 50_000_000  # it is parsed whole
 MAX_PROMPT_CHARACTERS = 100_000
+MAX_LINE_CHARACTERS = 10 * MAX_PROMPT_CHARACTERS
 TITLE_LINES = 100
 
 Line = tuple[int, dict[str, Any]]
@@ -81,6 +82,14 @@ def _distinct_names(header: Iterable[str], path: Path) -> list[str]:
     return names
 
 
+def _from_start(file: TextIO, path: Path) -> Iterator[str]:
+    file.seek(0)
+    while line := file.readline(MAX_LINE_CHARACTERS + 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise InputError(f"{path.name} has a line of more than {MAX_LINE_CHARACTERS:,} characters.")
+        yield line
+
+
 def _json_lines(file: TextIO, path: Path) -> Iterator[Line]:
     """One object a line, or one list of objects, which are then numbered in place of lines."""
     is_list = file.read(1000).lstrip().startswith("[")
@@ -93,9 +102,8 @@ def _json_lines(file: TextIO, path: Path) -> Iterator[Line]:
             records = json.load(file)
             _require_few(len(records), MAX_TABLE_ROWS, path)
         else:
-            _require_few(sum(not line.isspace() for line in file), MAX_TABLE_ROWS, path)
-            file.seek(0)
-            records = (json.loads(line.strip() or "{}") for line in file)
+            _require_few(sum(not line.isspace() for line in _from_start(file, path)), MAX_TABLE_ROWS, path)
+            records = (json.loads(line.strip() or "{}") for line in _from_start(file, path))
         for record in records:
             yield number, {**record}
             number += 1
@@ -108,9 +116,9 @@ def _csv_lines(file: TextIO, path: Path, expected: Collection[str]) -> Iterator[
     skipped, delimiter, header = _find_header(file, path, expected)
 
     def records() -> Iterator[tuple[int, list[str]]]:
-        file.seek(0)
+        lines = islice(_from_start(file, path), skipped, None)
         # Strict, since a stray quotation mark would otherwise swallow rows, or vanish from its prompt.
-        reader = csv.reader(islice(file, skipped, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         number = skipped + 1
         try:
             for cells in reader:
