@@ -83,7 +83,11 @@ def test_wrong_use_is_named(toy, quick):
     class Locked(elkbench.Probe):
         lock = threading.Lock()
 
-    for method, words in ((len, "no subclass"), (Locked, "cannot go to the worker"), (StandardScaler(), "no classifier")):
+    for method, words in (
+        (len, "no subclass"),
+        (Locked, "cannot go to the worker"),
+        (StandardScaler(), "no classifier"),
+    ):
         with pytest.raises(elkbench.InputError, match=words):
             elkbench.run(method, toy)
     with pytest.raises(elkbench.InputError, match="no context"):
@@ -102,7 +106,9 @@ def test_a_classifier_is_a_probe_of_each_layer_also_in_a_file(toy, tmp_path, qui
     )
     entry = answer("submit", tmp_path / "my_ridge.py", "--suite", toy, "--board", tmp_path)
     assert (entry["name"], entry["cells"][0]["details"]) == ("my-ridge", details)
-    assert elkbench.leaderboard(board=tmp_path).set_index("name").score.to_dict() == {"my-ridge": entry["score"]["value"]}
+    assert elkbench.leaderboard(board=tmp_path).set_index("name").score.to_dict() == {
+        "my-ridge": entry["score"]["value"]
+    }
 
 
 def test_an_outlier_detector_is_a_detector_for_which_higher_is_anomalous(toy, quick):
@@ -152,4 +158,4 @@ def test_the_example_notebook_runs_and_its_class_gets_the_score_of_the_same_file
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     shown = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
     assert f"scaled-means: AE→BH PGR {expected:.3f}" in shown and "ridge-classifier: AE→BH PGR" in shown
-    assert "def score(self, x): return 1 / 0" in shown
+    assert "def score(self, x): return 1 / 0" in shown, shown[-300:]

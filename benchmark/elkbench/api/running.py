@@ -89,12 +89,15 @@ def _pickled(method: Any) -> Target:
 def _users_module(kind: type) -> ModuleType | None:
     module = sys.modules.get(kind.__module__)
     file = getattr(module, "__file__", None)
-    ours = kind.__module__.partition(".")[0] in ("elkbench", "elkbench_baselines")
-    return module if file and not ours and not is_installed(file) else None
+    return module if file and _is_users(kind, file) else None
+
+
+def _is_users(kind: type, file: str) -> bool:
+    return kind.__module__.partition(".")[0] not in ("elkbench", "elkbench_baselines") and not is_installed(file)
 
 
 def _files(kind: type) -> Iterator[str]:
     """Where the user wrote the class's functions: files, or a notebook's cells."""
     for each in kind.__mro__:
-        if each.__module__ == "__main__" or _users_module(each):
-            yield from (value.__code__.co_filename for value in vars(each).values() if inspect.isfunction(value))
+        files = (value.__code__.co_filename for value in vars(each).values() if inspect.isfunction(value))
+        yield from (file for file in files if _is_users(each, file))

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from elkbench.board import published
 from elkbench.results.model import Result
-from elkbench.studies import published
 from elkbench.tracks import TRACKS
 
 
