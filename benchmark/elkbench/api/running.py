@@ -1,14 +1,16 @@
 """`elkbench.run`: scoring a method from a script or a notebook."""
 
 import inspect
+import io
 import linecache
+import marshal
 import os
 import pickle
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, get_args
 
 import cloudpickle
@@ -75,29 +77,33 @@ def _pickled(method: Any) -> Target:
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            content = cloudpickle.dumps(method)
+            (pickler := _Pickler(content := io.BytesIO())).dump(method)
         except (pickle.PicklingError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"{kind.__name__}, or a global that it uses, cannot go to the worker: {error}") from None
-    listings = {file: "".join(linecache.getlines(file)) for file in _files(kind)}
     home = getattr(sys.modules.get(kind.__module__.partition(".")[0]), "__file__", None) if modules else None
     folder = Path(home).resolve().parents[home.endswith("__init__.py")] if home else Path.cwd()
     search_path = tuple(str(Path(each).absolute()) for each in sys.path)
-    pickled = Pickled(content, listings, search_path)
-    return Target(str(folder / kind.__name__), "".join(listings.values()).encode(), pickled=pickled)
+    pickled = Pickled(content.getvalue(), pickler.listings, search_path)
+    return Target(str(folder / kind.__name__), "".join(pickled.listings.values()).encode(), pickled=pickled)
 
 
 def _users_module(kind: type) -> ModuleType | None:
     module = sys.modules.get(kind.__module__)
     file = getattr(module, "__file__", None)
-    return module if file and _is_users(kind, file) else None
+    ours = kind.__module__.partition(".")[0] in ("elkbench", "elkbench_baselines")
+    return module if file and not ours and not is_installed(file) else None
 
 
-def _is_users(kind: type, file: str) -> bool:
-    return kind.__module__.partition(".")[0] not in ("elkbench", "elkbench_baselines") and not is_installed(file)
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Keeps the name and text of the code's file or notebook cell, so that a failure can show its line."""
 
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.listings: dict[str, str] = {}
 
-def _files(kind: type) -> Iterator[str]:
-    """Where the user wrote the class's functions: files, or a notebook's cells."""
-    for each in kind.__mro__:
-        files = (value.__code__.co_filename for value in vars(each).values() if inspect.isfunction(value))
-        yield from (file for file in files if _is_users(each, file))
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, CodeType):
+            return super().reducer_override(value)
+        if not is_installed(value.co_filename):
+            self.listings[value.co_filename] = "".join(linecache.getlines(value.co_filename))
+        return marshal.loads, (marshal.dumps(value),)
