@@ -41,6 +41,13 @@ def test_a_rerun_entry_is_marked(tmp_path):
     assert "checked ✓" in text and "claimed ✓" not in text
 
 
+def test_an_entrys_credits_take_one_line(tmp_path):
+    add_entry(tmp_path, "short", 1 + noise(0), author="Some Lab", link="https://example.invalid/x")
+    add_entry(tmp_path, "long", noise(0), author="word " * 40)
+    text = elkbench("board", "--board", tmp_path).out
+    assert "by Some Lab, https://example.invalid/x" in text and sum("word" in line for line in text.splitlines()) == 1
+
+
 def test_a_long_name_and_many_tasks_lose_nothing_at_80_columns(tmp_path):
     tasks = {f"task-{place}": {"value": 11 + place, "low": 0, "high": 50} for place in range(30)}
     add_entry(tmp_path, "n" * 100, noise(0), tasks=tasks)

@@ -14,8 +14,9 @@ from elkbench.methods import Detector, Extractor, Probe
 from elkbench.results.model import Result, Score
 from elkbench.results.store import Entry
 
-TRACK_ORDER = {kind.track: place for place, kind in enumerate((Probe, Detector, Extractor))}
-TIER_ORDER = {tier: place for place, tier in enumerate((*Probe.tiers, *Extractor.tiers))}
+KINDS = Probe, Detector, Extractor
+TRACK_ORDER = {kind.track: place for place, kind in enumerate(KINDS)}
+TIER_ORDER = {tier: place for place, tier in enumerate(dict.fromkeys(tier for kind in KINDS for tier in kind.tiers))}
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def comparable(result: Result) -> tuple[Any, ...]:
     """Equal for results that may be compared, and in the order in which they are shown."""
     suite = result.suite
     order = TRACK_ORDER.get(result.track, len(TRACK_ORDER))
-    return suite.name, -suite.version, suite.hash, order, result.track, tuple(sorted(suite.revisions.items()))
+    revisions = tuple(sorted(suite.revisions.items()))
+    return suite.name != "mini", suite.name, -suite.version, suite.hash, order, result.track, revisions
 
 
 def arrange(rows: Iterable[Row]) -> list[list[Row]]:

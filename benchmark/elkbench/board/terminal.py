@@ -17,7 +17,7 @@ from elkbench.board.places import Board
 from elkbench.board.published import Published
 from elkbench.board.ranking import Row, arrange, comparable
 from elkbench.board.sections import Section, sections_of, table_title
-from elkbench.board.text import TIES, interval, number
+from elkbench.board.text import TIES, interval, number, plain
 from elkbench.results.model import Result
 from elkbench.results.resamples import HEADLINE, Resamples
 
@@ -98,6 +98,8 @@ class SectionTable:
                     yield Text(f"{cells[0]:>{widths[0]}} {name}", style or "")
                     cells = ("", *cells[1:])
                 yield line(cells, style)
+                if credits := ", ".join(filter(None, (row.result.author, row.result.link))):
+                    yield Text(f"{'':{widths[0]}}   by {plain(credits)}", "dim", no_wrap=True, overflow="ellipsis")
 
 
 def _span(columns: Sequence[_Column]) -> int:

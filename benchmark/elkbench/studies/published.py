@@ -1,8 +1,4 @@
-"""The publications' own figures. None of them is a measurement by elkbench."""
-
-from elkbench.board.published import EXTRACTORS, QUIRKY
-
-__all__ = ["EXTRACTORS", "QUIRKY", "SWEEP_HALO", "SWEEP_RECOVERY"]
+"""The published figures of the sweep. None of them is a measurement by elkbench."""
 
 # The sweep's best recovery of 16, and its halo, at depths 1, 2 and 3.
 SWEEP_RECOVERY: dict[str, dict[str, tuple[float, ...]]] = {
