@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint tables board
 
 install: $(VENV)/.installed
 
@@ -17,11 +17,20 @@ demo: install
 	$(BIN)/elkbench run submissions/sign_of_weights.py
 	$(BIN)/elkbench board
 
+# A process for each core, with one thread each.
 test: install
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The text that is made from the board: leaderboard/README.md, the schema and the README's table.
+tables: install
+	$(BIN)/python scripts/board_docs.py
+
+# That, and the pictures. Needs Chromium.
+board: install
+	$(BIN)/python scripts/board_docs.py --pictures
