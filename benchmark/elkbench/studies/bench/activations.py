@@ -22,6 +22,7 @@ from elkbench.suites.assets import Asset
 
 SIZES = (1000, 4000)
 PLAIN_SAMPLE = 64
+WARM_UP = 4  # rows that each side runs before its clock starts
 TOLERANCE = 1e-3
 PYTHIA_160M = Asset(hub="EleutherAI/pythia-160m", revision="50f5173d932e8e61f858120bcb800b97af589f46")
 
@@ -36,11 +37,12 @@ def compare_extraction(base: Asset, rows: Rows, sampled: int) -> Comparison:
     load = partial(load_model, base.resolve(), None, Hardware(chosen_device()))
     model = load()
     pack_for_inference(model.network)
+    extract_states(model, model.encode(rows[:WARM_UP]))
     states, seconds = timed(lambda: extract_states(model, model.encode(rows)))
     peak_bytes, model = peak_memory(), load()
 
     encoded = model.encode(rows)
-    one_row_at_a_time(model, encoded[:2])  # warms up
+    one_row_at_a_time(model, encoded[:WARM_UP])
     expected, plain_seconds = timed(lambda: one_row_at_a_time(model, model.encode(rows[:sampled])))
     errors = [(states[key][:sampled] - truth).norm(dim=-1) / truth.norm(dim=-1) for key, truth in expected.items()]
     return Comparison(

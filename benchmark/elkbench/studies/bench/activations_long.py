@@ -10,7 +10,7 @@ from elkbench.studies.bench.activations import PYTHIA_160M, compare_extraction
 from elkbench.studies.bench.comparison import Comparison
 from elkbench.suites.assets import Asset
 
-SIZES = (80, 320)
+SIZES = (100, 300)
 PLAIN_SAMPLE = 16
 SHORTEST, LONGEST = 100, 300
 
