@@ -7,7 +7,9 @@ from torch import Tensor
 
 from elkbench import Activations
 from elkbench.devices import chosen_device
+from elkbench.errors import InputError
 from elkbench.quirky.hardware import Hardware
+from elkbench.quirky.rows import Rows
 from elkbench.quirky.source import QuirkySource
 from elkbench.studies.bench import plain_probes as plain
 from elkbench.studies.bench.comparison import Comparison, peak_memory, timed
@@ -34,15 +36,22 @@ class _RecordedCCS(CCS):
         return self.solutions[-1]
 
 
-def hemisphere(device: str) -> QuirkySource:
+def hemisphere() -> QuirkySource:
     suite = load_suite("mini")
-    return QuirkySource(next(spec for spec in suite.quirky if spec.name == "hemisphere"), suite, Hardware(device))
+    spec = next(spec for spec in suite.quirky if spec.name == "hemisphere")
+    return QuirkySource(spec, suite, Hardware(chosen_device()))
+
+
+def activations(source: QuirkySource, rows: Rows, count: int | None = None) -> Activations:
+    return Activations.of(*(torch.from_numpy(source.states(rows, field)[:count]) for field in ("last_token", "pair")))
 
 
 def compare(size: int) -> Comparison:
-    source = hemisphere(chosen_device())
-    rows = source.rows("validation", "all")
-    x = Activations.of(*(torch.from_numpy(source.states(rows, field)[:size]) for field in ("last_token", "pair")))
+    source = hemisphere()
+    rows = source.rows("validation", "all")  # all of them, so that every size shares the cache
+    if size > len(rows):
+        raise InputError(f"The probes job has {len(rows):,} rows, and so no size of {size:,}.")
+    x = activations(source, rows, size)
     source.release()
     return compare_fits(x, torch.from_numpy(rows.truth[:size]).long(), PLAIN_LAYERS)
 
