@@ -39,6 +39,6 @@ def redacted(text: str) -> str:
     for name, value in os.environ.items():
         if TOKEN_VARIABLE.fullmatch(name) and len(value) >= 8:
             text = text.replace(value, "[token]")
-    if (home := Path.home()).name:
+    if (home := Path(os.path.expanduser("~"))).is_absolute() and home.name:  # noqa: PTH111 (there may be none)
         text = re.sub(rf"(?<![\w.-]){re.escape(str(home))}(?![\w-])", "~", text)
     return HUB_TOKEN.sub("[token]", text)

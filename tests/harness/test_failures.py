@@ -75,6 +75,11 @@ def test_a_method_that_hangs_is_stopped_with_its_children(own_toy, write_method,
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
+def test_a_crash_in_native_code_shows_the_line(toy, write_method):
+    status, message = failure(toy, write_method(probe("__import__('ctypes').string_at(0)")))
+    assert status == "crashed" and message.endswith("'Segmentation fault'.\n  method.py, line 8, in score")
+
+
 def test_a_crash_fails_its_own_cell_alone_and_nothing_is_recorded(toy, write_method, tmp_path):
     mark = f"__import__('pathlib').Path({str(tmp_path / 'once')!r})"
     file = write_method(

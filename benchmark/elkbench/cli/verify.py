@@ -8,7 +8,7 @@ import typer
 from elkbench.cli.options import Address, BoardFolder, Device, EngineChoice, Workers
 from elkbench.cli.output import Json, emit
 from elkbench.engines import Engine
-from elkbench.errors import InputError
+from elkbench.errors import InputError, redacted
 from elkbench.schema import lookup
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def verify(
             advance(1)
     for place, faults in change_faults(entries, Board.existing(base).read()[0]).items() if base else ():
         reports.setdefault(str(place), {"faults": []})["faults"] += faults
-    lines = [plain(f"{entry}: {fault}") for entry, report in reports.items() for fault in report["faults"]]
+    lines = [plain(redacted(f"{entry}: {fault}")) for entry, report in reports.items() for fault in report["faults"]]
     sound = [report for report in reports.values() if not report["faults"]]
     value = [{"entry": entry, "ok": not report["faults"], "rerun": False} | report for entry, report in reports.items()]
     summary = (

@@ -92,7 +92,9 @@ class _Nurseries:
                 ours, theirs = socket.socketpair()
                 command = [sys.executable, "-P", "-u", "-m", "elkbench.engines.nursery", module]
                 with theirs:
-                    process = subprocess.Popen(command, stdin=theirs, stdout=2, env=environment, start_new_session=True)
+                    process = subprocess.Popen(
+                        command, stdin=theirs.fileno(), stdout=2, env=environment, start_new_session=True
+                    )
                 self._open[key] = process, ours
             socket.send_fds(self._open[key][1], [b"+"], descriptors)
             self.living.add(family)

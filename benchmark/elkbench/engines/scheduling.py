@@ -3,6 +3,7 @@
 import contextvars
 import queue
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -14,6 +15,7 @@ from elkbench.progress import cancelled
 T = TypeVar("T")
 R = TypeVar("R")
 ATTEMPTS = 3
+STOPPING_SECONDS = 10  # a lane that is deaf for so long, as in a download, is left behind
 
 
 class Lost(Exception):
@@ -129,7 +131,8 @@ def drive(
             yield found
     finally:
         waiting.finish()
-        while alive := [thread for thread in threads if thread.is_alive()]:
+        deadline = time.monotonic() + STOPPING_SECONDS
+        while time.monotonic() < deadline and (alive := [thread for thread in threads if thread.is_alive()]):
             for lane in busy.copy():
                 lane.interrupt()
             alive[0].join(0.05)

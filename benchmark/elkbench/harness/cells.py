@@ -28,6 +28,7 @@ class Attempt:
     devices: tuple[str, ...] = ()
     footprint: Footprint = field(default_factory=Footprint)
     killed: bool = False
+    worker: str = ""
 
 
 def attempt_cell(worker: WorkerProcess, cell: Cell, terms: Terms) -> Attempt:
@@ -45,7 +46,7 @@ def attempt_cell(worker: WorkerProcess, cell: Cell, terms: Terms) -> Attempt:
         predictions, failure, footprint = None, error, Footprint()
     footprint.add(worker.imported)
     devices = tuple(sorted({*cell.devices(), worker.device.partition(":")[0]}))
-    return Attempt(worker.seconds, predictions, failure, devices, footprint, worker.killed)
+    return Attempt(worker.seconds, predictions, failure, devices, footprint, worker.killed, worker.identity)
 
 
 @dataclass(frozen=True)

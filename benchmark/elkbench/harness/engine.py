@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 
 from elkbench.engines import LOCAL, Engine
-from elkbench.harness.cells import Outcome, Terms
+from elkbench.harness.cells import Attempt, Outcome, Terms
 from elkbench.harness.footprint import Footprint, own_digest
 from elkbench.harness.journal import Journal, resumable
 from elkbench.harness.process import WorkerProcess
@@ -50,7 +50,7 @@ def run_cells(
         if outcomes:
             stderr.print(f"Resuming {label}: {len(outcomes)} of {len(cells)} cells are done.")
 
-        def run(numbers: list[int], engine: Engine, *, alone: bool) -> None:
+        def run(numbers: list[int], engine: Engine) -> None:
             with (
                 progress(label, len(cells), len(cells) - len(numbers)) as advance,
                 closing(spread(worker, [cells[number] for number in numbers], terms, engine)) as attempts,
@@ -58,16 +58,15 @@ def run_cells(
                 for place, attempt in attempts:
                     attempt.footprint.add(known)
                     cell = cells[numbers[place]]
-                    if alone or not attempt.footprint.scratch:
+                    if engine.workers == 1 or not attempt.footprint.scratch:  # else it may yet prove disturbed
                         journal.keep(cell.key, attempt)
                     outcomes[numbers[place]] = Outcome.of(cell, attempt)
                     advance(1)
 
         waiting = [number for number in recalled if number not in outcomes]
-        alone = engine.workers == 1 or len(waiting) == 1
-        run(waiting, engine, alone=alone)
-        if disturbed := _disturbed({number: outcomes[number] for number in waiting}, alone=alone):
-            run(disturbed, replace(engine, workers=1), alone=True)
+        run(waiting, engine)
+        if disturbed := _disturbed({number: outcomes[number].attempt for number in waiting}):
+            run(disturbed, replace(engine, workers=1))
     return [outcomes[number] for number in range(len(cells))]
 
 
@@ -78,15 +77,17 @@ def _identity(worker: WorkerProcess, cells: Sequence[Cell], plan: Plan, known: F
     return [method, inputs, worker.audit, _versions()]
 
 
-def _disturbed(outcomes: dict[int, Outcome], *, alone: bool) -> list[int]:
+def _disturbed(attempts: dict[int, Attempt]) -> list[int]:
     """Cells that were killed from outside, or that others may have spoilt by taking memory or using the same file."""
-    users = Counter(path for each in outcomes.values() for path in each.attempt.footprint.scratch)
+    crowded = len({each.worker for each in attempts.values()}) > 1
+    uses = {(path, each.worker) for each in attempts.values() for path in each.footprint.scratch}
+    users = Counter(path for path, _ in uses)
     return [
         number
-        for number, each in outcomes.items()
-        if each.attempt.killed
-        or (not alone and each.failure and each.failure.status == "out of memory")
-        or (not alone and any(users[path] > 1 for path in each.attempt.footprint.scratch))
+        for number, each in attempts.items()
+        if each.killed
+        or (crowded and each.failure and each.failure.status == "out of memory")
+        or any(users[path] > 1 for path in each.footprint.scratch)
     ]
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import site
 import stat
 import sys
@@ -13,10 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from elkbench.errors import InputError
-from elkbench.harness.target import Target
+from elkbench.harness.target import Target, baseline_folder
 from elkbench.storage import file_digest
 
 _PACKAGES = {"site-packages", "dist-packages"}
+_SHARED_SAFELY = re.compile(r"(?i)cache|torchinductor|/\.")  # where libraries keep what they compile or download
 _SYSTEM = (f"{Path(os.__file__).parent}/", "/proc/", "/sys/", "/dev/")
 
 
@@ -80,8 +82,11 @@ class Listener:
         self._read: set[str] = set()
         self._written: set[str] = set()
         self._digests: dict[tuple[str, str], str] = {}
-        self._harness = Path(__file__).parents[1]
-        self._baselines = f"{target.root}/elkbench_baselines/"
+        self._own = f"{target.root}/elkbench_baselines/" if target.module else str(target.root / "_")[:-1]
+        # An environment, or a checkout of elkbench, may lie within the method's folder.
+        packages = [Path(__file__).parents[1], baseline_folder()]
+        within = [f"{folder}/" for folder in (sys.prefix, sys.base_prefix, *packages)]
+        self._foreign = tuple(folder for folder in within if folder.startswith(self._own) and folder != self._own)
         sys.addaudithook(self._hear)
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -115,14 +120,12 @@ class Listener:
         return found
 
     def _place(self, path: str, found: Footprint) -> None:
-        if self.target.module and path.startswith(self._baselines):
-            name = own_name(Path(path), self.target.root) if path.endswith(".py") else None
-        elif is_installed(path):
-            return
-        elif self.target.module or Path(path).is_relative_to(self._harness) or "/elkbench_baselines/" in path:
+        inside = path.startswith(self._own) and not path.startswith(self._foreign)
+        name = own_name(Path(path), self.target.root) if inside else None
+        if self.target.module and not path.endswith(".py"):  # a baseline's data is the package's
             name = None
-        else:
-            name = own_name(Path(path), self.target.root)
+        if name is None and is_installed(path):
+            return
         try:
             status = Path(path).stat()
         except (OSError, ValueError):
@@ -130,7 +133,8 @@ class Listener:
         if not stat.S_ISREG(status.st_mode):
             return
         if not path.endswith(".py") and self.target.found_at < status.st_mtime_ns <= time.time_ns():
-            found.scratch.append(path)
+            if not _SHARED_SAFELY.search(os.path.dirname(path)):  # noqa: PTH120
+                found.scratch.append(path)
             name = None
         if path in self._written:
             return

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 import os
 import pickle
+import re
 import signal
 import time
+import uuid
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -34,6 +36,7 @@ class WorkerProcess:
 
     def __init__(self, target: Target, *, audit: bool = False, device: str = "auto") -> None:
         self.target, self.audit, self.device = target, audit, device
+        self.identity = uuid.uuid4().hex
         self.access = self.class_name = ""
         self.imported = Footprint()  # what loading the method used
         self.killed = False  # whether its last process was killed from outside, as by a kernel that is out of memory
@@ -119,11 +122,10 @@ class WorkerProcess:
         if family := self._family:
             family.kill()
 
-    def stop(self, wait: float = 0) -> int:
+    def stop(self) -> int:
         family, self._family = self._family, None
         if family is None:
             return 0
-        family.status(wait)
         self._watchdog.finish()
         return family.close()
 
@@ -187,11 +189,22 @@ class WorkerProcess:
             )
             return CellFailure(verdict, f"The method passed {cause}.\n{message}".rstrip())
         if status == "crashed":
-            code = self.stop(wait=GRACE_SECONDS)
+            where = self._last_lines()
+            code = self.stop()
             self.killed = code == -signal.SIGKILL
             ending = f"was ended by {signal.strsignal(-code)!r}" if code < 0 else f"exited with status {code}"
-            return CellFailure(status, f"The method's process {ending}.")
+            return CellFailure(status, f"The method's process {ending}.{where}")
         return InputError(message) if status == "bad input" else CellFailure(status, message)
+
+    def _last_lines(self) -> str:
+        """Where the method was when it crashed, from what faulthandler wrote in place of a reply."""
+        assert self._family
+        self._family.status(GRACE_SECONDS)
+        self._family.kill()
+        dump = self._family.reader.read(2**16).decode(errors="replace")
+        frames = re.findall(rf'File "{re.escape(str(self.target.root))}/([^"]+)", (line \d+) in (.+)', dump)
+        own = [frame for frame in frames if frame[0] in self.imported.own]
+        return "".join(f"\n  {file}, {line}, in {function}" for file, line, function in reversed(own[:6]))
 
     def _start(self) -> None:
         environment = {name: value for name, value in os.environ.items() if not TOKEN_VARIABLE.match(name)}

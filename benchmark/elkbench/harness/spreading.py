@@ -84,8 +84,8 @@ class _NodeJob:
             worker = WorkerProcess(self._arrived(), audit=self._audit, device=self._terms.device)
             self._worker = self._opened.enter_context(worker)
         attempt = attempt_cell(self._worker, sent.make(), self._terms)
-        # The driver cannot check this node's files later, and each worker has a folder of its own.
-        return replace(attempt, footprint=replace(attempt.footprint, others={}, written=[], scratch=[]))
+        # The driver cannot check this node's files later.
+        return replace(attempt, footprint=replace(attempt.footprint, others={}, written=[]))
 
     def _arrived(self) -> Target:
         if self._target.module:

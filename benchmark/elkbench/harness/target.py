@@ -73,8 +73,12 @@ def find_target(method: str) -> Target:
         raise InputError(f"Cannot read {file} as Python source ({error}). Save it as UTF-8.") from None
 
 
-def baseline_target(module: str, class_name: str | None) -> Target:
+def baseline_folder() -> Path:
     package = find_spec("elkbench_baselines")
     assert package and package.origin
-    path = Path(package.origin).parents[1] / f"{module.replace('.', '/')}.py"
+    return Path(package.origin).parent
+
+
+def baseline_target(module: str, class_name: str | None) -> Target:
+    path = baseline_folder().parent / f"{module.replace('.', '/')}.py"
     return Target(str(path), path.read_bytes(), class_name, module)

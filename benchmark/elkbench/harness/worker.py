@@ -164,7 +164,8 @@ def _stop(*_: object) -> None:
 
 def main(reading: int, writing: int) -> None:
     channel = Channel(os.fdopen(reading, "rb"), os.fdopen(writing, "wb"))
-    faulthandler.enable()
+    faulthandler.enable(writing, all_threads=False)
+    os.register_at_fork(after_in_child=faulthandler.disable)
     keep_freed_memory()
     signal.signal(signal.SIGUSR1, _stop)
     sys.dont_write_bytecode = True
