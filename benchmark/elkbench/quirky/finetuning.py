@@ -161,6 +161,7 @@ def _save(model: LanguageModel, tuned: PeftModel | None, base: Asset, folder: Pa
         model.tokenizer.save_pretrained(folder)
         return
     config = tuned.peft_config["default"]
+    assert isinstance(config, LoraConfig)
     config.base_model_name_or_path, config.revision = str(base), base.revision
     config.target_modules = sorted(config.target_modules or ())  # a set, whose order would change the checksum
     tuned.to(torch.bfloat16).save_pretrained(str(folder), save_embedding_layers=False)
