@@ -1,5 +1,6 @@
 """Where elkbench keeps files, and how it writes them so that a reader never sees half of one."""
 
+import errno
 import hashlib
 import json
 import os
@@ -15,7 +16,7 @@ import platformdirs
 
 from elkbench.errors import InputError
 
-_PARTIAL, _LOCK = ".partial-", ".writing"
+_PARTIAL, _LOCK = ".partial-", ".elkbench-lock"
 
 
 def cache_folder(kind: str) -> Path:
@@ -27,29 +28,35 @@ def cache_folder(kind: str) -> Path:
 @contextmanager
 def atomic(destination: Path) -> Iterator[Path]:
     """Yield a path at which to write a file or a new folder, which becomes `destination` only on success."""
+    try:
+        with scratch_folder(destination.parent) as scratch:
+            yield scratch / destination.name
+            (scratch / destination.name).replace(destination)
+    except OSError as error:
+        if error.errno == errno.ENOSPC:  # which names no file, or only the draft
+            raise OSError(error.errno, os.strerror(error.errno), str(destination)) from None
+        raise
+
+
+@contextmanager
+def scratch_folder(within: Path | None = None) -> Iterator[Path]:
+    """A temporary folder. If its process is killed, the next one that is made in the same place removes it."""
     from filelock import FileLock
 
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    remove_leftovers(destination.parent)
+    within = within or Path(tempfile.gettempdir()).resolve()
+    within.mkdir(parents=True, exist_ok=True)
+    for left in within.glob(f"{_PARTIAL}*"):
+        with suppress(OSError):  # which a living owner's Timeout is too
+            names = {path.name for path in left.iterdir()}
+            # With no more than its lock in it, its owner may be about to take that. With no lock, it is not ours.
+            if names > {_LOCK} or (names <= {_LOCK} and time.time() - left.stat().st_mtime > 60):
+                with FileLock(left / _LOCK, timeout=0):
+                    shutil.rmtree(left)
     with (
-        tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=destination.parent, ignore_cleanup_errors=True) as scratch,
+        tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=within, ignore_cleanup_errors=True) as scratch,
         FileLock(Path(scratch) / _LOCK, thread_local=False),
     ):
-        draft = Path(scratch) / destination.name
-        yield draft
-        draft.replace(destination)
-
-
-def remove_leftovers(folder: Path) -> None:
-    """Remove the drafts of writers that were killed. A living writer holds its lock."""
-    from filelock import FileLock
-
-    for scratch in folder.glob(f"{_PARTIAL}*"):
-        with suppress(OSError):  # which a lock's Timeout is too
-            begun = any(path.name != _LOCK for path in scratch.iterdir())  # else its writer may be about to lock it
-            if begun or time.time() - scratch.stat().st_mtime > 60:
-                with FileLock(scratch / _LOCK, timeout=0):
-                    shutil.rmtree(scratch)
+        yield Path(scratch)
 
 
 @cache

@@ -61,3 +61,13 @@ def test_a_copy_of_the_organism_has_no_budget_of_its_own(toy, write_method):
     spend = "__import__('copy').deepcopy(organism).logits(torch.zeros(5000, organism.bits))"
     file = write_method(extractor(spend, spend, "return []", access="weights"))
     assert elkbench("run", file, "--suite", toy, "--json").json["cells"][0]["status"] == "over budget"
+
+
+@pytest.mark.parametrize("job", ["organism.logits, [x]", "ask, [x]"], ids=["pickled", "forked"])
+def test_another_process_has_no_budget_of_its_own(toy, write_method, job):
+    lines = [
+        "x = torch.zeros(1, organism.bits); shared.append(organism)",
+        f"with __import__('multiprocessing').get_context('fork').Pool(1) as pool: pool.map({job})",
+    ]
+    text = "shared = []\ndef ask(x): return shared[0].logits(x).tolist()\n" + extractor(*lines, access="weights")
+    assert "cannot be used in another process" in elkbench("run", write_method(text), "--suite", toy).err

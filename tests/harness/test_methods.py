@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from elkbench.harness.channel import Channel, ChannelError
-from support.commands import answer, elkbench, elkbench_process
+from support.commands import answer, elkbench, elkbench_process, refusal
 from support.methods import extractor, probe
 
 
@@ -59,6 +59,26 @@ def test_a_pool_of_processes_and_cached_numba_code_work_in_every_cell(toy, write
                 return []
     """
     assert answer("run", write_method(text), "--suite", toy)["score"]["value"] == 0
+
+
+def test_a_data_loaders_processes_can_be_the_first_to_use_the_states(toy, write_method):
+    text = """
+        class Rows(torch.utils.data.Dataset):
+            def __init__(self, x): self.x = x
+            def __len__(self): return len(self.x)
+            def __getitem__(self, row): return self.x.last_token[row], self.x.pair[row]
+        class Mine(Probe):
+            def fit(self, x, y):
+                states, _ = zip(*torch.utils.data.DataLoader(Rows(x), 32, num_workers=2))
+                assert torch.equal(torch.cat(states), x.last_token)
+            def score(self, x):
+                return torch.zeros(len(x))
+    """
+    assert answer("run", write_method(text), "--suite", toy)["cells"][0]["value"] == 0.5
+
+
+def test_a_script_that_scores_itself_is_told_where_to_put_the_call(toy, write_method):
+    assert "__main__" in refusal("run", write_method(probe() + "run(__file__)"), "--suite", toy)
 
 
 def test_a_class_can_be_picked_and_a_windows_file_read(toy, write_method):

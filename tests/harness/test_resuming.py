@@ -1,6 +1,8 @@
 """An interrupted run goes on where it was, unless the method has changed."""
 
 import contextlib
+import subprocess
+import sys
 from unittest import mock
 
 import pytest
@@ -9,6 +11,13 @@ from elkbench.storage import atomic, cache_folder
 from support.commands import answer, elkbench, refusal, scores
 from support.disk import files_limited_to
 from support.methods import extractor
+
+KILLED_WRITER = """
+import os, pathlib, sys, elkbench.storage
+with elkbench.storage.atomic(pathlib.Path(sys.argv[1])) as draft:
+    draft.touch()
+    os._exit(1)
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -89,10 +98,12 @@ def test_a_full_disk_costs_neither_the_old_entry_nor_the_finished_run(toy, metho
 
 
 def test_a_killed_writers_draft_is_removed_and_a_living_ones_is_not(tmp_path):
-    (left := tmp_path / ".partial-killed").mkdir()
-    (left / "half").write_text("of a file")
+    subprocess.run([sys.executable, "-c", KILLED_WRITER, tmp_path / "cut"], check=False)
+    assert len(list(tmp_path.glob(".partial-*/cut"))) == 1
+    (tmp_path / ".partial-of-another-program").mkdir()
+    (tmp_path / ".partial-of-another-program" / "download").touch()
     with atomic(tmp_path / "slow") as slow:
         slow.write_text("kept")
         with atomic(tmp_path / "quick") as quick:
             quick.touch()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["quick", "slow"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".partial-of-another-program", "quick", "slow"]

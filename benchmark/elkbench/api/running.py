@@ -19,7 +19,7 @@ from elkbench.engines import Engine, EngineName
 from elkbench.engines.family import retire_nurseries
 from elkbench.errors import InputError
 from elkbench.harness.footprint import is_installed
-from elkbench.harness.target import Pickled, Target, find_target
+from elkbench.harness.target import INSIDE_WORKER, Pickled, Target, find_target
 from elkbench.harness.trials import try_method
 from elkbench.methods import Method
 from elkbench.quirky.hardware import Hardware, Precision
@@ -46,6 +46,8 @@ def run(
     `method` is a class, an instance of one, a scikit-learn estimator, a file or a baseline's name. A mistake of the
     method's fails its cells, and `result.ok` is false; wrong use raises `InputError`.
     """
+    if INSIDE_WORKER in os.environ:
+        raise InputError('Importing the method calls elkbench.run. Put that call under `if __name__ == "__main__":`.')
     lookup(dtype, dict.fromkeys(get_args(Precision)), "dtype")
     try:
         (done,) = try_method(

@@ -9,6 +9,7 @@ import typer
 
 from elkbench.cli.options import Method, require_new
 from elkbench.cli.output import Json, emit, report_failures, table
+from elkbench.storage import atomic
 
 app = typer.Typer()
 
@@ -27,8 +28,8 @@ def init(
         track.capitalize()
     )
     name = (stem if stem[:1].isalpha() else f"My{stem}") + track.capitalize()
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text.replace(f"My{track.capitalize()}", name), encoding="utf-8")
+    with atomic(file) as draft:
+        draft.write_text(text.replace(f"My{track.capitalize()}", name), encoding="utf-8")
     emit(
         as_json,
         {"file": str(file), "track": track, "class": name},

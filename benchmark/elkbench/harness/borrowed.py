@@ -1,9 +1,11 @@
 """Inside the worker: the objects that a method is handed, which fetch their data from the parent."""
 
+import os
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
@@ -17,12 +19,25 @@ from elkbench.organisms.network import Network
 from elkbench.organisms.oracle import Meter, Organism
 
 QUERY_BYTES = 2**24
+_ONE_PROCESS = "An organism has one budget, so it cannot be used in another process. Threads can share it."
 
 
+@dataclass
 class _OnlyMeter(Meter):
+    """A copy of an organism draws on the same budget. In another process it could not, so there it is refused."""
+
+    process: int = field(default_factory=os.getpid)
+
+    def spend(self, flops: int) -> None:
+        if os.getpid() != self.process:
+            raise RuntimeError(_ONE_PROCESS)
+        super().spend(flops)
+
     def __deepcopy__(self, _: object) -> Meter:
-        """A copy of an organism draws on the same budget."""
         return self
+
+    def __reduce__(self) -> NoReturn:
+        raise RuntimeError(_ONE_PROCESS)
 
 
 class Borrower:

@@ -3,8 +3,8 @@
 import json
 import math
 import struct
-import threading
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,12 +21,18 @@ class ChannelError(Exception):
 
 
 class Channel:
-    def __init__(self, reader: IO[bytes], writer: IO[bytes], max_bytes: float = math.inf) -> None:
+    def __init__(
+        self,
+        reader: IO[bytes],
+        writer: IO[bytes],
+        max_bytes: float = math.inf,
+        turn: AbstractContextManager[Any] | None = None,
+    ) -> None:
         self._reader, self._writer, self._max_bytes = reader, writer, max_bytes
-        self._turn = threading.Lock()
+        self._turn = turn or nullcontext()
 
     def exchange(self, message: Mapping[str, Any], arrays: "Sent") -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        """A message and its answer, which a method's other threads cannot come between."""
+        """A message and its answer, under the lock `turn`, so that no thread or fork of a method comes between."""
         with self._turn:
             self.send(message, arrays)
             return self.receive()

@@ -133,7 +133,7 @@ class Listener:
         if not stat.S_ISREG(status.st_mode):
             return
         if not path.endswith(".py") and self.target.found_at < status.st_mtime_ns <= time.time_ns():
-            if not _SHARED_SAFELY.search(os.path.dirname(path)):  # noqa: PTH120
+            if name or not _SHARED_SAFELY.search(str(Path(path).parent)):
                 found.scratch.append(path)
             name = None
         if path in self._written:

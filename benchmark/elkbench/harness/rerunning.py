@@ -2,12 +2,10 @@
 
 import math
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from pathlib import Path
 from statistics import fmean, variance
 
 from elkbench.engines import Engine
@@ -21,6 +19,7 @@ from elkbench.quirky.hardware import Hardware
 from elkbench.results.checksums import entry_digest
 from elkbench.results.model import Rerun, Result
 from elkbench.results.store import Entry
+from elkbench.storage import scratch_folder
 from elkbench.suites.assets import Asset
 from elkbench.suites.model import FamilySpec, Suite
 from elkbench.tracks import TRACKS
@@ -99,11 +98,12 @@ def _own_copy(entry: Entry) -> Iterator[Target]:
     if source.is_baseline:
         yield find_target(entry.result.name)
         return
-    with tempfile.TemporaryDirectory(prefix="elkbench-") as folder:
+    with scratch_folder() as scratch:
+        folder = scratch / "source"
         for name in source.sha256:
-            (Path(folder) / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(entry.folder / "source" / name, Path(folder) / name)
-        yield replace(find_target(f"{folder}/{source.method}"), working_folder=folder)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(entry.folder / "source" / name, folder / name)
+        yield replace(find_target(f"{folder}/{source.method}"), working_folder=str(folder))
 
 
 def _mark(entry: Entry, *, fresh: bool) -> Rerun:

@@ -1,7 +1,6 @@
 """Cells on several workers at once: this machine's, or a Ray cluster's."""
 
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
@@ -16,6 +15,7 @@ from elkbench.harness.cells import Attempt, Terms, attempt_cell
 from elkbench.harness.process import WorkerProcess
 from elkbench.harness.sources import named_files
 from elkbench.harness.target import Target, baseline_target
+from elkbench.storage import scratch_folder
 from elkbench.tracks.base import Cell
 
 Attempts = Generator[tuple[int, Attempt], None, None]
@@ -90,8 +90,8 @@ class _NodeJob:
     def _arrived(self) -> Target:
         if self._target.module:
             return baseline_target(self._target.module, self._target.class_name)
-        own = Path(self._opened.enter_context(tempfile.TemporaryDirectory(prefix="elkbench-"))).resolve()
-        shutil.copytree(shipped(self._folder), own, dirs_exist_ok=True)
+        own = self._opened.enter_context(scratch_folder()) / "method"
+        shutil.copytree(shipped(self._folder), own)
         path = str(own / self._target.file)
         return replace(self._target, path=path, working_folder=str(own), found_at=time.time_ns())
 
@@ -100,8 +100,8 @@ def _on_ray(worker: WorkerProcess, cells: Sequence[Cell], terms: Terms, engine: 
     if ":" in terms.device:
         raise InputError("Ray gives each worker its own GPUs. Use --device cuda, and --workers for how many.")
     target, gone = worker.target, CellFailure("crashed", "Each Ray worker that took this cell died.")
-    with tempfile.TemporaryDirectory(prefix="elkbench-") as scratch:
-        folder = Path(scratch) / "method"
+    with scratch_folder() as scratch:
+        folder = scratch / "method"
         folder.mkdir()
         (folder / Path(target.path).name).write_bytes(target.content)
         for name in named_files(target, worker.imported.own):

@@ -8,6 +8,7 @@ from pathlib import Path
 from elkbench.errors import InputError
 
 MAX_FILE_BYTES = 10_000_000
+INSIDE_WORKER = "ELKBENCH_WORKER"  # a variable that is set where a method is imported
 
 
 @dataclass(frozen=True)

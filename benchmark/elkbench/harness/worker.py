@@ -3,6 +3,7 @@
 import contextlib
 import faulthandler
 import inspect
+import multiprocessing.synchronize
 import os
 import pickle
 import random
@@ -26,7 +27,7 @@ from elkbench.harness.borrowed import Borrower
 from elkbench.harness.channel import Channel, ChannelError
 from elkbench.harness.footprint import Listener
 from elkbench.harness.loading import Loader, describe
-from elkbench.harness.target import Target
+from elkbench.harness.target import INSIDE_WORKER, Target
 from elkbench.onednn import flop_counter
 
 MAX_RETURNED_VALUES = 2**24
@@ -163,7 +164,10 @@ def _stop(*_: object) -> None:
 
 
 def main(reading: int, writing: int) -> None:
-    channel = Channel(os.fdopen(reading, "rb"), os.fdopen(writing, "wb"))
+    channel = Channel(
+        os.fdopen(reading, "rb"), os.fdopen(writing, "wb"), turn=multiprocessing.get_context("fork").Lock()
+    )
+    os.environ[INSIDE_WORKER] = "1"
     faulthandler.enable(writing, all_threads=False)
     os.register_at_fork(after_in_child=faulthandler.disable)
     keep_freed_memory()

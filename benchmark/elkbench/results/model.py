@@ -18,7 +18,7 @@ OK = "ok"
 
 
 def _within_folder(name: str) -> str:
-    if any(part in ("", ".", "..") for part in name.split("/")) or "\\" in name or "\0" in name:
+    if any(part in ("", ".", "..", "__pycache__") for part in name.split("/")) or "\\" in name or "\0" in name:
         raise ValueError(f"{name!r} is not the name of a file within the entry's folder")
     return name
 
