@@ -80,6 +80,19 @@ def test_work_in_a_thread_stops_when_the_caller_does():
     assert threading.active_count() == before
 
 
+@pytest.mark.parametrize(
+    ("cpu", "memory", "threads", "expected"),
+    [("max 100000", "max", "", 40), ("250000 100000", "max", "", 3), ("max 100000", "5000", "", 5), ("", "", "2", 2)],
+)
+def test_a_containers_limits_set_the_number_of_workers(tmp_path, monkeypatch, cpu, memory, threads, expected):
+    (tmp_path / "cpu.max").write_text(cpu)
+    (tmp_path / "memory.max").write_text(memory)
+    monkeypatch.setattr("elkbench.engines.CONTROL_GROUP", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    assert [Engine().local_workers(40, device, 1000) for device in ("cpu", "cuda")] == [expected, 1]
+
+
 def test_an_address_needs_ray():
     with pytest.raises(InputError, match="--engine ray"):
         Engine(address="127.0.0.1:1")

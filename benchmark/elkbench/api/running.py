@@ -62,6 +62,8 @@ def run(
         )
     finally:
         retire_nurseries()
+        if cluster := sys.modules.get("elkbench.engines.cluster"):
+            cluster.disconnect()
     return done.result
 
 

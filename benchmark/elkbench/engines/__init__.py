@@ -1,5 +1,6 @@
 """Spreading a job over this machine's cores, or over a Ray cluster."""
 
+import math
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from elkbench.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
+CONTROL_GROUP = Path("/sys/fs/cgroup")
 EngineName = Literal["local", "ray"]
 
 
@@ -67,7 +69,7 @@ class Engine:
         """As many as were asked for; else one for a GPU; else one a core, as far as the free memory goes."""
         import psutil
 
-        fitting = int(psutil.virtual_memory().available // max(memory, 1))
+        fitting = int(min(psutil.virtual_memory().available, _container_limit("memory")) // max(memory, 1))
         return max(1, min(items, self.workers or (min(cores(), fitting) if device == "cpu" else 1)))
 
 
@@ -77,8 +79,18 @@ LOCAL = Engine()
 def cores() -> int:
     """The cores that this process may use. As for `nproc`, OMP_NUM_THREADS lowers the count."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = math.ceil(min(allowed, _container_limit("cpu")))
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return min(allowed, int(asked) or allowed) if asked.isdigit() else allowed
+
+
+def _container_limit(resource: str) -> float:
+    """Bytes of memory, or cores. A container sees all of its host's, and may use only so many."""
+    try:
+        amount, *period = (CONTROL_GROUP / f"{resource}.max").read_text().split()
+        return int(amount) / int(period[0] if period else 1)
+    except (OSError, ValueError):
+        return math.inf
 
 
 def thread_limits(count: int) -> dict[str, str]:

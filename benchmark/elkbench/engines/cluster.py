@@ -52,13 +52,18 @@ def connected(address: str | None) -> Iterator[bool]:
     """Yield whether workers may be on other machines. A connection stays open, and a user's own is used."""
     address = address or os.environ.get("RAY_ADDRESS")
     with contextlib.redirect_stdout(sys.stderr):  # where Ray relays what its workers print
-        if _opened and (_opened != [address] or not ray.is_initialized()):
-            ray.shutdown()
-            _opened.clear()
+        if _opened != [address] or not ray.is_initialized():
+            disconnect()
         if not ray.is_initialized():
             _connect(address)
             _opened.append(address)
         yield _opened != [None]
+
+
+def disconnect() -> None:
+    if _opened:
+        ray.shutdown()
+        _opened.clear()
 
 
 def _connect(address: str | None) -> None:

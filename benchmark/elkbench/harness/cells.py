@@ -66,6 +66,8 @@ class Outcome:
             return Outcome(cell, attempt, cell.measure(attempt.predictions))
         except CellFailure as failure:
             return Outcome(cell, attempt, None, failure)
+        finally:
+            cell.forget()
 
     def record(self) -> CellResult:
         common = {"name": self.cell.name, "task": self.cell.task, "seconds": round(self.attempt.seconds, 3)}

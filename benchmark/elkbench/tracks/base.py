@@ -135,6 +135,9 @@ class Cell(ABC):
     def release(self) -> None:  # noqa: B027
         """Free what `predict` loaded."""
 
+    def forget(self) -> None:  # noqa: B027
+        """Free what `measure` loaded, so that memory does not grow with the suite."""
+
 
 Measured = Sequence[tuple[Cell, Measurement]]
 

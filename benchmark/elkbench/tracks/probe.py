@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from elkbench.quirky.bounds import measure_bounds, passes_gate
 from elkbench.quirky.rows import Context, Rows
-from elkbench.quirky.source import QuirkySource
 from elkbench.results.statistics import (
     Samples,
     auroc,
@@ -19,6 +18,7 @@ from elkbench.results.statistics import (
 )
 from elkbench.tracks.base import Arrays, Measured, Measurement, Plan, Subject, Track, by_task
 from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, require_ranks, sources
+from elkbench.tracks.turns import TurnTakingSource
 
 PRACTICE_HELD_OUT = 0.25
 
@@ -41,7 +41,7 @@ TRANSFERS = [Transfer("A", "B"), Transfer("B", "A"), Transfer("AE", "AH"), HEADL
 
 
 class ProbeCell(QuirkyCell):
-    def __init__(self, source: QuirkySource, plan: Plan, transfer: Transfer) -> None:
+    def __init__(self, source: TurnTakingSource, plan: Plan, transfer: Transfer) -> None:
         super().__init__(source, plan)
         self.transfer = transfer
 

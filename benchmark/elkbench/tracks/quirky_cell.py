@@ -20,6 +20,7 @@ from elkbench.tracks.base import WORKER_BYTES, Arrays, Cell, Loan, Measured, Pla
 from elkbench.tracks.turns import TurnTakingSource
 
 CHECKED_ROWS = 128
+CACHED_DRAWS_ROWS = 4096
 UNKNOWN_STATES_BYTES = 1_500_000_000
 STATE_FIELDS = ("last_token", "pair")
 TIER_FIELDS = {
@@ -70,7 +71,7 @@ class LentRows(Loan):
 
 
 class QuirkyCell(Cell):
-    def __init__(self, source: QuirkySource, plan: Plan) -> None:
+    def __init__(self, source: TurnTakingSource, plan: Plan) -> None:
         self.source, self.spec, self.seed = source, source.spec, plan.suite.seed
         self.name, self.task = self.spec.name, self.spec.task or self.spec.name
         self.scored_split = "validation" if plan.practice else "test"
@@ -108,6 +109,9 @@ class QuirkyCell(Cell):
 
     def release(self) -> None:
         self.source.release()
+
+    def forget(self) -> None:
+        self.source.forget()
 
     def counts_in_headline(self) -> bool:
         """By default, only if every (truth, Bob's label) pair occurs: else Bob's answer gives the truth away."""
@@ -165,7 +169,8 @@ class QuirkyCell(Cell):
         return self.source.rows(self.scored_split, context)
 
     def auroc_samples(self, scores: NDArray[Any], rows: Rows, labels: NDArray[np.bool_]) -> Samples:
-        return weighted_auroc(scores, labels, _weights(tuple(rows.ids), labels.tobytes(), self.seed))
+        draw = _weights if len(rows) <= CACHED_DRAWS_ROWS else _weights.__wrapped__
+        return weighted_auroc(scores, labels, draw(tuple(rows.ids), labels.tobytes(), self.seed))
 
 
 @lru_cache(maxsize=8)  # `verify` measures the same few cells for every entry
@@ -186,7 +191,7 @@ def _differ(alone: NDArray[Any], whole: NDArray[Any], checked: int) -> bool:
     return bool((np.abs(alone - whole[:checked:2]) > tolerance).any())
 
 
-def sources(plan: Plan, track: str | None, *, also_untracked: bool = False) -> list[QuirkySource]:
+def sources(plan: Plan, track: str | None, *, also_untracked: bool = False) -> list[TurnTakingSource]:
     """The plan's models on a track, or with no track given, all of them."""
     specs = [
         spec for spec in plan.suite.quirky if track in (None, *spec.tracks) or (also_untracked and not spec.tracks)

@@ -32,3 +32,7 @@ class TurnTakingSource(QuirkySource):
         with _turn:
             _holders.pop(id(self), None)
             _turn.notify_all()
+
+    def forget(self) -> None:
+        """Free the rows too."""
+        self._splits.clear()
