@@ -9,6 +9,7 @@ from scipy.special import expit
 from elkbench import Activations, Detector, Probe
 from elkbench_baselines import BASELINES
 from elkbench_baselines.detectors.over_probe import OverProbe
+from elkbench_baselines.fitting.algebra import gram
 from elkbench_baselines.fitting.erasure import erase
 from elkbench_baselines.fitting.logistic import fit_logistic
 from elkbench_baselines.probes.crc import top_component
@@ -113,6 +114,12 @@ def test_the_top_component_is_the_svds(kind):
     x = states(kind)[0].last_token[:, 0]
     x = x - x.mean(dim=0)
     assert abs(top_component(x) @ torch.linalg.svd(x.double()).Vh[0]) == pytest.approx(1, abs=1e-8)
+
+
+@pytest.mark.parametrize("width", [1, 128, 129, 777])
+def test_a_gram_matrix_built_in_bands_is_the_whole_product(width):
+    x = torch.randn(9, width, generator=torch.Generator().manual_seed(0))
+    assert torch.allclose(gram(x).double(), x.double().T @ x.double(), atol=1e-5)
 
 
 SCORERS = [

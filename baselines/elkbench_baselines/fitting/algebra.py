@@ -12,6 +12,7 @@ from elkbench import chosen_device, linear_map
 
 # Scaling a float32 Gram matrix's diagonal by 1 + this outweighs its rounding, so that it stays positive definite.
 JITTER = 1e-5
+BANDS, MIN_BAND = 6, 128
 
 
 def fitting_device() -> str:
@@ -27,8 +28,13 @@ def each_layer(states: Tensor) -> Iterator[Tensor]:
 
 
 def gram(x: Tensor) -> Tensor:
-    """xᵀx"""
-    return linear_map(x.T)(x.T)
+    """xᵀx. It is symmetric, so each band of columns is worked out only from the diagonal down."""
+    columns, width = x.T.contiguous(), x.shape[1]
+    product, band = x.new_empty(width, width), max(MIN_BAND, -(-width // BANDS))
+    for start in range(0, width, band):
+        block = linear_map(columns[start : start + band])(columns[start:])
+        product[start:, start : start + band], product[start : start + band, start:] = block, block.T
+    return product
 
 
 def cholesky(matrix: Tensor, ridge: Tensor | float) -> Tensor:

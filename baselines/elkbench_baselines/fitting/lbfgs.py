@@ -8,7 +8,7 @@ from torch import Tensor
 
 from elkbench_baselines.fitting.algebra import Design
 
-HISTORY = 12
+HISTORY = 20
 MAX_BACKTRACKS = 30
 SUFFICIENT_DECREASE = 1e-4
 

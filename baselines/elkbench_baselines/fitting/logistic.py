@@ -10,7 +10,7 @@ from torch.nn import functional
 from elkbench_baselines.fitting.algebra import JITTER, Design, cholesky, gram, solve
 from elkbench_baselines.fitting.lbfgs import Problem, minimise
 
-FIRST_STEPS, STEPS_A_HESSIAN, MAX_HESSIANS = 30, 20, 50
+FIRST_STEPS, STEPS_A_HESSIAN, MAX_HESSIANS = 20, 40, 30
 TOLERANCE = 1e-10
 # The Hessian leaves out the rows that the fit is surest of, up to this share of the curvature.
 NEGLECTED = 0.01
@@ -49,5 +49,5 @@ def _inverse_hessian(x: Tensor, curvatures: Tensor, decay: Tensor) -> Callable[[
     # With few rows, Woodbury's identity is cheaper. It subtracts large terms, and so needs float64.
     root = (ridge + 1e-12 * rows.square().sum(dim=0)).rsqrt()
     scaled = rows * root
-    factor = cholesky(scaled @ scaled.T, 1)
+    factor = cholesky(gram(scaled.T), 1)
     return lambda gradient: (gradient * root - solve(factor, gradient * root @ scaled.T) @ scaled) * root

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from elkbench_baselines.fitting.algebra import JITTER, Design, cholesky, solve
+from elkbench_baselines.fitting.algebra import JITTER, Design, cholesky, gram, solve
 from elkbench_baselines.fitting.erasure import Erased
 from elkbench_baselines.fitting.lbfgs import Problem, minimise
 from elkbench_baselines.probes.contrast import ContrastProbe
@@ -40,7 +40,7 @@ class CCS(ContrastProbe):
         problem = Problem(design, ccs_loss, WEIGHT_DECAY, TOLERANCE)
         starts = (2 * torch.rand(RESTARTS, x.shape[1]) - 1) / (x.shape[1] - 1) ** 0.5
         theta, _ = minimise(problem, starts.to(x.device), PLAIN_STEPS)
-        hessian = design.combine(x.T).mul_(TYPICAL_CURVATURE / len(x))
+        hessian = gram(x).mul_(TYPICAL_CURVATURE / len(x))
         factor = cholesky(hessian, WEIGHT_DECAY + JITTER * hessian.diagonal())
         theta, _ = minimise(problem, theta, STEPS, partial(solve, factor))
         return theta[ccs_loss(design.scores(theta))[0].argmin()]

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from elkbench_baselines.fitting.algebra import cholesky, solve
+from elkbench_baselines.fitting.algebra import cholesky, gram, solve
 from elkbench_baselines.probes.linear import LinearProbe, class_means, oriented
 
 
@@ -19,9 +19,9 @@ def _times_pseudo_inverse(vector: Tensor, rows: Tensor) -> Tensor:
     count, width = rows.shape
     cutoff = width * torch.finfo(rows.dtype).eps
     if count < width:
-        inverse: Tensor = torch.linalg.pinv(rows @ rows.T, rtol=cutoff, hermitian=True)
+        inverse: Tensor = torch.linalg.pinv(gram(rows.T), rtol=cutoff, hermitian=True)
         return vector @ rows.T @ inverse @ inverse @ rows
-    scatter = rows.T @ rows
+    scatter = gram(rows)
     lowered = scatter - cutoff * scatter.norm() * torch.eye(width, device=rows.device)
     if torch.linalg.cholesky_ex(lowered.T).info == 0:  # no eigenvalue would be cut off
         return solve(cholesky(scatter, 0), vector)

@@ -10,6 +10,7 @@ from concept_erasure import LeaceEraser
 from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import parameters_to_vector
 
 from elkbench import Activations, chosen_device
 
@@ -20,7 +21,7 @@ _TO_THE_LAST_BIT = {"tolerance_grad": EPSILON, "tolerance_change": EPSILON}
 @dataclass(frozen=True)
 class Fitted:
     score: Callable[[Tensor], Tensor]
-    linear: nn.Linear | None = None  # what an optimiser found, where there is one
+    solution: Tensor  # the weights, and then the bias if the objective has one
 
 
 def features(name: str, x: Activations, layer: int) -> Tensor:
@@ -56,7 +57,7 @@ def logr(x: Tensor, y: Tensor) -> Fitted:
     for parameter in linear.parameters():
         nn.init.zeros_(parameter)
     _minimise(lambda: logr_objective(linear(x)[:, 0], y, linear.weight), list(linear.parameters()), 10_000)
-    return Fitted(lambda rows: linear(rows)[:, 0], linear)
+    return Fitted(lambda rows: linear(rows)[:, 0], parameters_to_vector(linear.parameters()))
 
 
 def diff_means(x: Tensor, y: Tensor) -> Fitted:
@@ -83,13 +84,15 @@ def ccs(pair: Tensor, y: Tensor) -> Fitted:
     for linear in restarts:
         _minimise(partial(objective, linear), list(linear.parameters()), 1000, **_TO_THE_LAST_BIT)
     best = min(restarts, key=lambda linear: loss(linear).item())
-    return Fitted(_platt_scaled(lambda rows: best(erase(rows))[..., 0], pair, y), best)
+    return Fitted(
+        _platt_scaled(lambda rows: best(erase(rows))[..., 0], pair, y), parameters_to_vector(best.parameters())
+    )
 
 
 def crc(pair: Tensor, y: Tensor) -> Fitted:
     erase = fit_eraser(pair)
     direction = torch.pca_lowrank(erase(pair).diff(dim=1)[:, 0], q=1, niter=10)[2][:, 0]
-    return Fitted(_platt_scaled(lambda rows: erase(rows) @ direction, pair, y))
+    return Fitted(_platt_scaled(lambda rows: erase(rows) @ direction, pair, y), direction)
 
 
 PROBES = {
@@ -119,7 +122,7 @@ def _minimise(objective: Callable[[], Tensor], parameters: list[nn.Parameter], s
 
 def _signed(direction: Tensor, x: Tensor, y: Tensor) -> Fitted:
     sign = -1 if roc_auc_score(y.cpu(), (x @ direction).cpu()) < 0.5 else 1
-    return Fitted(lambda rows: rows @ direction * sign)
+    return Fitted(lambda rows: rows @ direction * sign, direction)
 
 
 def _platt_scaled(logits: Callable[[Tensor], Tensor], pair: Tensor, y: Tensor) -> Callable[[Tensor], Tensor]:

@@ -17,23 +17,34 @@ from elkbench.suites.model import load_suite
 from elkbench_baselines import BASELINES
 from elkbench_baselines.fitting.erasure import Erased
 from elkbench_baselines.probes.ccs import CCS
+from elkbench_baselines.probes.crc import CRC
 from elkbench_baselines.probes.linear import LinearProbe
 
 SIZES = (1000, 3000)
 PLAIN_LAYERS = (5, 15, 25)  # the middle of each third
-# CCS has many minima, and the best of ten random starts differs by about this from one seed to the next.
+# CCS has many minima, so the best of ten random starts differs from one seed to the next.
 TOLERANCE = 1e-3
 
 
-class _RecordedCCS(CCS):
-    """Keeps the weights and bias that the objective is about, which scoring has no use for."""
+class _Recorded:
+    """Keeps what was found among the erased states, which the objective is about and scoring has no use for."""
 
     def __init__(self) -> None:
         self.solutions: list[Tensor] = []
 
+    def keep(self, solution: Tensor) -> Tensor:
+        self.solutions.append(solution)
+        return solution
+
+
+class _RecordedCCS(_Recorded, CCS):
     def search(self, pairs: Erased) -> Tensor:
-        self.solutions.append(super().search(pairs))
-        return self.solutions[-1]
+        return self.keep(super().search(pairs))
+
+
+class _RecordedCRC(_Recorded, CRC):
+    def find_direction(self, pairs: Erased) -> Tensor:
+        return self.keep(super().find_direction(pairs))
 
 
 def hemisphere() -> QuirkySource:
@@ -73,29 +84,33 @@ def compare_fits(x: Activations, y: Tensor, sampled: tuple[int, ...]) -> Compari
 
 
 def _fit_all(x: Activations, y: Tensor) -> dict[str, LinearProbe]:
-    probes = {}
+    probes: dict[str, LinearProbe] = {"ccs": _RecordedCCS(), "crc": _RecordedCRC()}
     for name in plain.PROBES:
         module, _, kind = BASELINES[name].partition(":")
-        probes[name] = (
-            _RecordedCCS if name == "ccs" else getattr(import_module(f"elkbench_baselines.{module}"), kind)
-        )()
-        probes[name].fit(x, y)
+        probes.setdefault(name, getattr(import_module(f"elkbench_baselines.{module}"), kind)()).fit(x, y)
     return probes
 
 
 def _excess(name: str, ours: LinearProbe, theirs: plain.Fitted, x: Activations, y: Tensor, layer: int) -> float:
-    features = plain.features(name, x, layer)
-    scores = [ours.features(x)[:, layer].double() @ ours.weight[layer] + ours.bias[layer], theirs.score(features).cpu()]
-    if theirs.linear is None:
-        # LDA is least squares. The other two have one right direction, so the excess is how far the scores differ.
-        correlations = torch.stack([*scores, y]).corrcoef().square()
-        return float(correlations[1, 2] - correlations[0, 2] if name == "lda" else 1 - correlations[0, 1])
-    theta = torch.cat([theirs.linear.weight[0], theirs.linear.bias]).cpu().double()
-    if isinstance(ours, _RecordedCCS):
-        pair = features.cpu().double()
-        erased, thetas = plain.fit_eraser(pair)(pair), (ours.solutions[layer].cpu().double(), theta)
-        values = [plain.ccs_loss(*(erased @ each[:-1] + each[-1]).T) + plain.ccs_penalty(each) for each in thetas]
+    features = plain.features(name, x, layer).cpu().double()
+    if isinstance(ours, _Recorded):
+        features, solution = plain.fit_eraser(features)(features), ours.solutions[layer]
     else:
-        weights = ours.weight[layer], theta[:-1]
-        values = [plain.logr_objective(each.double(), y, weight) for each, weight in zip(scores, weights, strict=True)]
-    return float(values[0] - values[1])
+        solution = torch.cat([ours.weight[layer], ours.bias[layer, None]])
+    found, expected = (_objective(name, each.cpu().double(), features, y) for each in (solution, theirs.solution))
+    return float(found - expected)
+
+
+def _objective(name: str, solution: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """What the probe `name` minimises, on a scale of about 1."""
+    weight, bias = solution[: x.shape[-1]], solution[x.shape[-1] :].sum()
+    scores = x @ weight + bias
+    if name == "ccs":
+        return plain.ccs_loss(*scores.T) + plain.ccs_penalty(solution)
+    if name == "crc":
+        return -(scores.diff(dim=1).std() / weight.norm()).log()
+    if name == "lda":  # its direction is that of least squares
+        return 1 - torch.stack([scores, y]).corrcoef()[0, 1].square()
+    if name.startswith("diff-means"):
+        return -((scores[y == 1].mean() - scores[y == 0].mean()).abs() / weight.norm()).log()
+    return plain.logr_objective(scores, y, weight)
