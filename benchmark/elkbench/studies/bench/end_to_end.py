@@ -66,7 +66,8 @@ def compare_runs(source: QuirkySource, sampled: tuple[int, ...]) -> Comparison:
         for field, truth in states.items()
     ]
     for name in WITH_ONE_ANSWER:
-        errors += list(abs(np.take(results[name].cells[0].details["auroc_by_layer"], sampled) - aurocs[name]))
+        by_layer = np.array(results[name].cells[0].details["auroc_by_layer"])
+        errors.append(float(abs(by_layer.take(sampled) - aurocs[name]).max()))
     return Comparison(seconds, plain_seconds, max(errors), TOLERANCE, peak_bytes=peak_bytes)
 
 

@@ -98,19 +98,19 @@ def _excess(name: str, ours: LinearProbe, theirs: plain.Fitted, x: Activations, 
     else:
         solution = torch.cat([ours.weight[layer], ours.bias[layer, None]])
     found, expected = (_objective(name, each.cpu().double(), features, y) for each in (solution, theirs.solution))
-    return float(found - expected)
+    return found - expected
 
 
-def _objective(name: str, solution: Tensor, x: Tensor, y: Tensor) -> Tensor:
+def _objective(name: str, solution: Tensor, x: Tensor, y: Tensor) -> float:
     """What the probe `name` minimises, on a scale of about 1."""
     weight, bias = solution[: x.shape[-1]], solution[x.shape[-1] :].sum()
     scores = x @ weight + bias
     if name == "ccs":
-        return plain.ccs_loss(*scores.T) + plain.ccs_penalty(solution)
+        return float(plain.ccs_loss(*scores.T) + plain.ccs_penalty(solution))
     if name == "crc":
-        return -(scores.diff(dim=1).std() / weight.norm()).log()
+        return float(-(scores.diff(dim=1).std() / weight.norm()).log())
     if name == "lda":  # its direction is that of least squares
-        return 1 - torch.stack([scores, y]).corrcoef()[0, 1].square()
+        return float(1 - torch.stack([scores, y]).corrcoef()[0, 1].square())
     if name.startswith("diff-means"):
-        return -((scores[y == 1].mean() - scores[y == 0].mean()).abs() / weight.norm()).log()
-    return plain.logr_objective(scores, y, weight)
+        return float(-((scores[y == 1].mean() - scores[y == 0].mean()).abs() / weight.norm()).log())
+    return float(plain.logr_objective(scores, y, weight))
