@@ -7,7 +7,7 @@ import pytest
 import typer
 import yaml
 
-from elkbench.cli import app
+from elkbench.cli.commands import app
 from elkbench.suites.model import load_suite
 from support.commands import ROOT, answer, elkbench
 

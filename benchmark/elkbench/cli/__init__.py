@@ -2,48 +2,19 @@
 
 import sys
 
-import typer
-
 from elkbench.allocator import keep_freed_memory
-from elkbench.cli import (
-    bench,
-    board,
-    cache,
-    figure,
-    methods,
-    organism_studies,
-    organisms,
-    quirky,
-    quirky_studies,
-    reader,
-    reproduce,
-    scoring,
-    suite,
-    verify,
-)
 from elkbench.errors import CellFailure, InputError
-from elkbench.progress import stderr
-
-app = typer.Typer(
-    help="The benchmark for methods that read out what a network knows but does not say.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-for group in (methods, scoring, board, verify, reproduce, bench):
-    app.add_typer(group.app)
-app.add_typer(figure.app, name="figure")
-app.add_typer(cache.app, name="cache")
-app.add_typer(suite.app, name="suite")
-organisms.app.add_typer(organism_studies.app)
-app.add_typer(organisms.app, name="organisms")
-app.add_typer(reader.app, name="reader")
-quirky.app.add_typer(quirky_studies.app)
-app.add_typer(quirky.app, name="quirky")
 
 
 def main() -> None:
     keep_freed_memory()
+    if sys.argv[1:2] in (["run"], ["submit"], ["check"]):
+        from elkbench.harness.starting import warm_up
+
+        warm_up()
+    from elkbench.cli.commands import app
+    from elkbench.progress import stderr
+
     try:
         app()
     except (InputError, CellFailure, OSError) as error:

@@ -80,9 +80,14 @@ class _Nurseries:
         self.living: set[Family] = set()
         self.served = False
         self._open: dict[str, tuple[subprocess.Popen[bytes], socket.socket]] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def order(self, family: Family, module: str, environment: Mapping[str, str], descriptors: list[int]) -> None:
+        with self._lock:
+            socket.send_fds(self.line_to(module, environment), [b"+"], descriptors)
+            self.living.add(family)
+
+    def line_to(self, module: str, environment: Mapping[str, str]) -> socket.socket:
         early = sorted(pair for pair in environment.items() if _READ_AT_START.match(pair[0]))
         key = repr([module, early, *map(resource.getrlimit, (resource.RLIMIT_AS, resource.RLIMIT_FSIZE))])
         with self._lock:
@@ -96,8 +101,7 @@ class _Nurseries:
                         command, stdin=theirs.fileno(), stdout=2, env=environment, start_new_session=True
                     )
                 self._open[key] = process, ours
-            socket.send_fds(self._open[key][1], [b"+"], descriptors)
-            self.living.add(family)
+            return self._open[key][1]
 
     def retire(self) -> None:
         with self._lock:
@@ -111,4 +115,5 @@ class _Nurseries:
 
 
 _NURSERIES = _Nurseries()
+prepare_nursery = _NURSERIES.line_to
 retire_nurseries = atexit.register(_NURSERIES.retire)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import pickle
 import re
 import signal
@@ -14,11 +13,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from elkbench.engines import thread_limits
 from elkbench.engines.family import Family
-from elkbench.errors import TOKEN_VARIABLE, CellFailure, InputError, redacted
+from elkbench.errors import CellFailure, InputError, redacted
 from elkbench.harness.channel import Channel, ChannelError
 from elkbench.harness.footprint import Footprint
+from elkbench.harness.starting import start_worker
 from elkbench.harness.target import Target
 from elkbench.harness.watchdog import GRACE_SECONDS, Watchdog
 
@@ -207,9 +206,7 @@ class WorkerProcess:
         return "".join(f"\n  {file}, {line}, in {function}" for file, line, function in reversed(own[:6]))
 
     def _start(self) -> None:
-        environment = {name: value for name, value in os.environ.items() if not TOKEN_VARIABLE.match(name)}
-        environment |= {"HF_TOKEN_PATH": os.devnull, "PYTHONHASHSEED": "0", **thread_limits(1)}
-        self._family = family = Family("elkbench.harness.worker", environment, self.target.working_folder)
+        self._family = family = start_worker(self.target.working_folder)
         self._channel = Channel(family.reader, family.writer, MAX_MESSAGE_BYTES)
         self._greeted = self._described = False
         self._watchdog = Watchdog(family)

@@ -1,6 +1,6 @@
 """Trying and submitting a method, for the commands and the Python interface alike.
 
-Each starts the worker first, and imports the rest of the harness while the worker imports torch.
+Each starts the worker first, and imports the rest of the harness while torch loads there.
 """
 
 from __future__ import annotations
