@@ -2,7 +2,6 @@ import re
 import threading
 
 import nbformat
-import psutil
 import pytest
 import torch
 from nbclient import NotebookClient
@@ -17,7 +16,7 @@ import elkbench
 from elkbench.quirky.hardware import Hardware
 from elkbench.quirky.source import QuirkySource
 from elkbench.suites.model import load_suite
-from support.commands import ROOT, answer, scores
+from support.commands import ROOT, answer, child_commands, scores
 
 
 @pytest.fixture
@@ -50,7 +49,7 @@ class Noisy(elkbench.Probe):
     expected = answer("run", tmp_path / "noisy_probe.py", "--suite", toy)
     result = elkbench.run(__import__("noisy_probe").Noisy, toy)
     assert scores(result.model_dump(mode="json")) == scores(expected) and result.name == "noisy"
-    assert not any("nursery" in " ".join(child.cmdline()) for child in psutil.Process().children())
+    assert "nursery" not in child_commands()
     assert result.to_frame().loc["overall"].to_dict() == expected["score"]
     assert result.to_frame("cell").loc["parity", "layer"] == expected["cells"][0]["details"]["layer"]
 

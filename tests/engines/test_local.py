@@ -68,16 +68,19 @@ def test_an_item_that_always_kills_its_worker_is_given_up():
 
 
 def test_work_in_a_thread_stops_when_the_caller_does():
+    threads = []
+
     def job(endless):
+        threads.append(threading.current_thread())
         with progress("waiting", 1) as advance:
             while endless:
                 time.sleep(0.01)
                 advance(0)
 
-    before, results = threading.active_count(), drive([Fake(job), Fake(job)], [True, False])
+    results = drive([Fake(job), Fake(job)], [True, False])
     assert next(results) == (1, None)
     results.close()
-    assert threading.active_count() == before
+    assert threads and not any(thread.is_alive() for thread in threads)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from elkbench.engines import Engine
-from support.commands import answer, refusal, scores
+from support.commands import answer, child_commands, refusal, scores
 from support.methods import extractor, probe
 
 ray = pytest.importorskip("ray")
@@ -82,7 +82,7 @@ def test_a_cluster_with_no_gpu_or_no_answer_is_named(on_cluster, toy):
 
 def test_without_an_address_ray_starts_here_with_no_api_server(sandbox):
     assert dict(Engine("ray", workers=1).map(abs, [-1, -2])) == {0: 1, 1: 2}
-    started = " ".join(word for each in psutil.Process().children() for word in each.cmdline())
+    started = child_commands()
     assert "raylet" in started and "dashboard.py" not in started
     assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
 

@@ -18,7 +18,10 @@ SECOND_TASK = '[[quirky]]\nname = "second"\ndata = "dataset"\nbase = "base"\nflo
 
 
 def alive(pid):
-    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def wait_for(condition):
@@ -90,11 +93,16 @@ def test_a_daemon_of_a_method_that_crashed_is_ended(toy, write_method, tmp_path)
 def test_no_worker_outlives_the_command_even_inside_a_native_loop(toy, write_method, tmp_path, ending):
     file = write_method(extractor(*meeting(tmp_path), "sum(range(10**15))"))
     command = [Path(sys.executable).with_name("elkbench"), "run", file, "--suite", toy, "--workers", "2"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would this
+    running = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, before)
+    try:
         wait_for(lambda: len(list(tmp_path.glob("*.here"))) == 2)
         family = [each.pid for each in psutil.Process(running.pid).children(recursive=True)]
         os.kill(running.pid, ending)
         assert "Traceback" not in running.communicate(timeout=60)[1]
+    finally:
+        running.kill()
     wait_for(lambda: not any(map(alive, family)))
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import psutil
 import pytest
 
 from elkbench.cli import main
@@ -65,3 +66,9 @@ def scores(result):
     return {key: result[key] for key in ("score", "tasks")} | {
         "cells": [cell | {"seconds": 0} for cell in result["cells"]]
     }
+
+
+def child_commands():
+    """The command lines of this process's children, as one text."""
+    found = [each.info for each in psutil.process_iter(["ppid", "cmdline"])]
+    return " ".join(word for each in found if each["ppid"] == os.getpid() for word in each["cmdline"] or ())

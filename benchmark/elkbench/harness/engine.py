@@ -115,6 +115,8 @@ def run_method(
         for each in outcomes:
             footprint.add(each.attempt.footprint)
     scores, resamples = summarise(track, outcomes)
+    method = f"{worker.target}:{worker.class_name}".removesuffix(":")
+    source = {"method": method, "sha256": source_digests(worker.target, footprint)}
     result = Result.model_validate(
         description.model_dump()
         | scores
@@ -126,10 +128,7 @@ def run_method(
                 revisions=_revisions(cells),
                 whole=whole and not plan.tasks and not plan.practice,
             ),
-            "source": Source(
-                method=f"{worker.target}:{worker.class_name}".removesuffix(":"),
-                sha256=source_digests(worker.target, footprint),
-            ),
+            "source": Source.parse(source, "The method's source"),
             "environment": Environment(
                 python=platform.python_version(),
                 packages=_versions(),
