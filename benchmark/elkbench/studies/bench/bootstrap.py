@@ -8,6 +8,7 @@ from elkbench.studies.bench.comparison import Comparison, timed
 
 SIZES = (1000, 4000)
 CHECKED = 100
+REPEATS = 20  # of the product's side, which is too short to time once
 TOLERANCE = 1e-12
 
 
@@ -25,8 +26,8 @@ def compare(size: int) -> Comparison:
         draws = (random.integers(size, size=size) for _ in range(resamples))
         return [roc_auc_score(labels[drawn], scores[drawn]) for drawn in draws]
 
-    product(), plain(2)  # warms up
-    (weights, found), seconds = timed(product)
+    (weights, found), _ = product(), plain(2)  # warms up
+    seconds = sum(timed(product)[1] for _ in range(REPEATS)) / REPEATS
     _, plain_seconds = timed(lambda: plain(RESAMPLES))
     expected = [roc_auc_score(labels.repeat(each), scores.repeat(each)) for each in weights[:CHECKED]]
     return Comparison(seconds, plain_seconds, float(np.abs(found[:CHECKED] - expected).max()), TOLERANCE)
