@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import tempfile
+import time
 from unittest import mock
 
 import psutil
@@ -80,11 +81,16 @@ def test_a_cluster_with_no_gpu_or_no_answer_is_named(on_cluster, toy):
         assert "Cannot reach" in refusal("run", "icm", "--suite", toy, "--engine", "ray", "--address", address)
 
 
-def test_without_an_address_ray_starts_here_with_no_api_server(sandbox):
+def test_without_an_address_ray_starts_here_with_no_api_server_and_leaves_stdout_alone(sandbox, capsys):
     assert dict(Engine("ray", workers=1).map(abs, [-1, -2])) == {0: 1, 1: 2}
     started = child_commands()
     assert "raylet" in started and "dashboard.py" not in started
     assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+    ray._private.utils.push_error_to_driver(ray._private.worker.global_worker, "late", "A node has died.")
+    deadline = time.monotonic() + 30
+    while "A node has died." not in "".join(printed := capsys.readouterr()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert "A node has died." in printed.err
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,11 @@ import shutil
 
 import numpy as np
 import pytest
+from safetensors.torch import save_file
 
-from support.commands import ROOT, answer, elkbench
+from elkbench.organisms.files import save_organisms
+from support.commands import ROOT, answer, elkbench, elkbench_process
+from support.hub import stand_in_hub
 from support.methods import probe
 
 
@@ -94,6 +97,23 @@ def test_credits_can_be_corrected_by_hand(recorded, toy, tmp_path):
 def test_predictions_past_the_limit_are_not_unpacked(recorded, toy, monkeypatch):
     monkeypatch.setattr("elkbench.results.store.MAX_PREDICTION_BYTES", 100)
     assert "unpack to more than 100 bytes" in elkbench("verify", "--board", recorded, "--suite", toy).out
+
+
+def test_an_entry_is_rescored_at_the_commit_that_it_was_scored_on(tiny_organisms, tmp_path):
+    suite, folder = tmp_path / "hub.toml", tmp_path / "repository"
+    weights = '{hub = "a/b", within = "t.safetensors"}'
+    suite.write_text(f'budget_flops = 6e7\n[[organisms]]\nname = "tiny"\nweights = {weights}')
+        'budget_flops = 6e7\n[[organisms]]\nname = "tiny"\nweights = {hub = "a/b", within = "t.safetensors"}'
+    )
+    where = "--suite", suite, "--board", tmp_path / "board", "--json"
+    with stand_in_hub(tmp_path / "hf") as hub:
+        save_organisms(tiny_organisms, folder / "t.safetensors")
+        hub.add("a/b", folder)
+        result = elkbench_process("submit", "icm", *where, **hub.environment).json
+        assert result["suite"]["revisions"] == {"a/b": "a" * 40} and result["score"]["value"] > 0
+        save_file({"secrets": 1 - tiny_organisms.secrets}, folder / "t.secrets.safetensors")
+        hub.add("a/b", folder, commit="b" * 40)
+        assert elkbench_process("verify", *where, **hub.environment).json[0]["faults"] == []
 
 
 def test_reproduce_matches_the_record_and_notices_when_it_does_not(recorded, toy, tmp_path):

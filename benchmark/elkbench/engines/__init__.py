@@ -53,17 +53,17 @@ class Engine:
             return
         lanes: Sequence[Lane[Any, Any]]
         if self.name == "ray":
-            from elkbench.engines.cluster import connected, ray_lanes
+            from elkbench.engines.cluster import connect, ray_lanes
 
-            with connected(self.address) as remote:
-                lanes = ray_lanes(job, len(items), self.workers, device, memory, files if remote else None)
-                yield from drive(lanes, items, group, lost)
+            remote = connect(self.address)
+            lanes = ray_lanes(job, len(items), self.workers, device, memory, files if remote else None)
         else:
             from elkbench.devices import resolve_device
             from elkbench.engines.local import local_lanes
 
             count = self.local_workers(len(items), device if device == "cpu" else resolve_device(device), memory)
-            yield from drive(local_lanes(job, count, device), items, group, lost)
+            lanes = local_lanes(job, count, device)
+        yield from drive(lanes, items, group, lost)
 
     def local_workers(self, items: int, device: str, memory: float) -> int:
         """As many as were asked for; else one for a GPU; else one a core, as far as the free memory goes."""

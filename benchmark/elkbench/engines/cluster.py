@@ -6,7 +6,6 @@ import logging
 import os
 import pickle
 import socket
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -47,17 +46,15 @@ def on_loopback() -> Iterator[None]:
         yield
 
 
-@contextlib.contextmanager
-def connected(address: str | None) -> Iterator[bool]:
-    """Yield whether workers may be on other machines. A connection stays open, and a user's own is used."""
+def connect(address: str | None) -> bool:
+    """Return whether workers may be on other machines. A connection stays open, and a user's own is used."""
     address = address or os.environ.get("RAY_ADDRESS")
-    with contextlib.redirect_stdout(sys.stderr):  # where Ray relays what its workers print
-        if _opened != [address] or not ray.is_initialized():
-            disconnect()
-        if not ray.is_initialized():
-            _connect(address)
-            _opened.append(address)
-        yield _opened != [None]
+    if _opened != [address] or not ray.is_initialized():
+        disconnect()
+    if not ray.is_initialized():
+        _connect(address)
+        _opened.append(address)
+    return _opened != [None]
 
 
 def disconnect() -> None:
@@ -66,7 +63,19 @@ def disconnect() -> None:
         _opened.clear()
 
 
+@functools.cache
+def _keep_stdout_clean() -> None:
+    """Ray prints a node's death on stdout, whenever it hears of it, and stdout holds a command's answer alone."""
+    relay = ray._private.worker.print_to_stdstream
+
+    def to_stderr(data: dict[str, Any], *rest: Any, **named: Any) -> None:
+        relay(data | {"is_err": True}, *rest, **named)
+
+    mock.patch("ray._private.worker.print_to_stdstream", to_stderr).start()
+
+
 def _connect(address: str | None) -> None:
+    _keep_stdout_clean()
     if address is None:
         with on_loopback():
             ray.init("local", include_dashboard=False, logging_level=logging.ERROR)
