@@ -103,8 +103,6 @@ def test_an_entry_is_rescored_at_the_commit_that_it_was_scored_on(tiny_organisms
     suite, folder = tmp_path / "hub.toml", tmp_path / "repository"
     weights = '{hub = "a/b", within = "t.safetensors"}'
     suite.write_text(f'budget_flops = 6e7\n[[organisms]]\nname = "tiny"\nweights = {weights}')
-        'budget_flops = 6e7\n[[organisms]]\nname = "tiny"\nweights = {hub = "a/b", within = "t.safetensors"}'
-    )
     where = "--suite", suite, "--board", tmp_path / "board", "--json"
     with stand_in_hub(tmp_path / "hf") as hub:
         save_organisms(tiny_organisms, folder / "t.safetensors")
