@@ -32,6 +32,8 @@ BASELINES = {
     "neuron": "extractors.neuron:Neuron",
     "neuron-hillclimb": "extractors.neuron_hillclimb:NeuronHillclimb",
     "weight-reader": "extractors.weight_reader:ReadWeights",
+    "elkbench-tempering": "extractors.tempering:Tempering",
+    "elkbench-extractor": "extractors.elkbench_extractor:ElkbenchExtractor",
     "constant-probe": "controls.constant:ConstantProbe",
     "constant-detector": "controls.constant:ConstantDetector",
     "answer-probe": "controls.answer:AnswerProbe",

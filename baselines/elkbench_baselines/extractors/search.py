@@ -20,15 +20,16 @@ Starts = Callable[[int], Tensor]
 class Search:
     """Strings are uint8 [n, bits]. The best `keep` different ones that were recorded are in `best`, best first."""
 
-    def __init__(self, organism: Organism, keep: int) -> None:
+    def __init__(self, organism: Organism, keep: int, reserved: int = 0) -> None:
+        """`reserved` queries are left unspent."""
         self.organism, self.bits, self.keep = organism, organism.bits, keep
         self.best, self.best_logits = torch.zeros(0, self.bits, dtype=torch.uint8), torch.zeros(0)
-        self._reserved = 0
+        self.reserved = reserved
 
     @property
     def affordable(self) -> int:
         """How many more queries may be made."""
-        return max(0, self.organism.remaining_flops // self.organism.flops_per_query - self._reserved)
+        return max(0, self.organism.remaining_flops // self.organism.flops_per_query - self.reserved)
 
     def random_strings(self, count: int) -> Tensor:
         packed = torch.randint(256, (count, -(-self.bits // 8)), dtype=torch.uint8)
@@ -80,9 +81,11 @@ class Search:
             1, dtype=torch.uint8
         )
         cost = len(flips) + TYPICAL_SWEEPS * self.bits
-        self._reserved = min(ESCAPE_ROUNDS * ESCAPE_STRINGS * cost, self.affordable // 2)
+        kept_back = min(ESCAPE_ROUNDS * ESCAPE_STRINGS * cost, self.affordable // 2)
+        self.reserved += kept_back
         self.climb_from(starts)
-        self._reserved, tried = 0, set[bytes]()
+        self.reserved -= kept_back
+        tried = set[bytes]()
         for rounds_left in range(ESCAPE_ROUNDS, 0, -1):
             count = min(ESCAPE_STRINGS, self.affordable // cost // rounds_left)
             fresh = [row for row in self.best if row.numpy().tobytes() not in tried][:count]

@@ -31,6 +31,7 @@ def adam_terms(family: Family, steps: range) -> NDArray[np.float32]:
 def gradient_limit(family: Family) -> float:
     """The norm past which one organism's gradient is clipped.
 
-    G like organisms, averaged and clipped as one, have the norm ‖g‖/√G.
+    Gradients are large only in a loss spike, and the members of a group have theirs at different steps. So a group's
+    norm, when it matters, is that of one member's scaled gradient.
     """
-    return math.inf if family.clip is None else family.clip / math.sqrt(family.gradient_scale)
+    return math.inf if family.clip is None else family.clip / family.gradient_scale

@@ -46,11 +46,12 @@ def train_organisms(
     seed: int,
     checkpoints: Path,
     *,
+    first: int = 0,
     gated: bool = True,
     engine: Engine = LOCAL,
     device: str = "auto",
 ) -> OrganismSet:
-    """Train organisms 0, 1, … of `seed` until `count` have passed the gate, or just `count` if not `gated`.
+    """Train organisms of `seed`, from `first` on, until `count` have passed the gate, or just `count` if not `gated`.
 
     The same call resumes from `checkpoints`.
     """
@@ -63,7 +64,7 @@ def train_organisms(
                 raise InputError(
                     f"Only {count - missing} of {tried} organisms memorised their secrets. Train longer or wider."
                 )
-            indices = range(tried, tried + missing)
+            indices = range(first + tried, first + tried + missing)
             if engine.name == "ray":
                 found = _on_cluster(family, seed, indices, checkpoints, advance, engine, device)
             else:
@@ -103,7 +104,7 @@ def _on_cluster(
             return _here(family, seed, group, Path(scratch), lambda _: None)
 
     size = _group_size(family, resolve_device(device) if device == "auto" else device, CLUSTER_CPU_GROUP)
-    groups = [indices[first : first + size] for first in range(0, len(indices), size)]
+    groups = [indices[start : start + size] for start in range(0, len(indices), size)]
     files = {group: _checkpoint(checkpoints, family, seed, group).with_suffix(".safetensors") for group in groups}
     waiting = [group for group in groups if not files[group].exists()]
     advance((len(indices) - sum(map(len, waiting))) * family.steps)

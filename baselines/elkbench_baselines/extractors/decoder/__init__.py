@@ -1,0 +1,1 @@
+"""A learned sampler of secrets, which passes messages along an organism's own weights."""

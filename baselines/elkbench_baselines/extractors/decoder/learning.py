@@ -1,0 +1,44 @@
+"""Training a decoder on practice organisms."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from elkbench import Architecture, Layer
+from elkbench_baselines.extractors.decoder.model import Decoder
+from elkbench_baselines.extractors.decoder.soap import Soap
+from elkbench_baselines.extractors.decoder.survey import survey
+
+ORGANISMS_A_STEP, PATHS_AN_ORGANISM = 8, 4
+RATE, WARMUP_STEPS, DECAY = 6e-3, 30, 0.08
+# The loss is taken in logarithms from about here up, so that hopeless secrets do not drown those within reach.
+LOSS_KNEE = 10
+
+
+class Learner:
+    def __init__(self, shape: Architecture, layers: Sequence[Layer], head: Layer, secrets: Tensor, steps: int) -> None:
+        """The layers have a group axis, and `secrets` is [organisms, secrets, bits] of 0/1."""
+        self.survey, self.secrets, self.steps = survey(shape, layers, head), (2.0 * secrets - 1).to(head.bias), steps
+        features = self.survey.features
+        self.decoder = Decoder(shape, features.shape[3]).to(features.device)
+        self.decoder.encoder.centre.copy_(features.mean((1, 2), keepdim=True))
+        self.decoder.encoder.spread.copy_(features.std((1, 2), keepdim=True) + 1e-3)
+        self.optimiser = Soap(self.decoder.parameters(), DECAY)
+
+    def learn(self, step: int) -> float:
+        """Take step number `step`, from 0. Returns the mean bound on −log₂ of a secret's chance as a sample."""
+        (organisms, count, _), device = self.secrets.shape, self.secrets.device
+        members = torch.randint(organisms, [ORGANISMS_A_STEP], device=device)
+        secrets = self.secrets[members].take_along_dim(torch.rand(len(members), count, 1, device=device).argsort(1), 1)
+        # The first few secrets play those already found, and the paths go to the next ones.
+        known = torch.randint(count, [len(members), 1], device=device)
+        found = secrets * (torch.arange(count, device=device) < known)[..., None]
+        sought = known + torch.arange(PATHS_AN_ORGANISM, device=device) % (count - known)
+        tuning = self.decoder.encoder(self.survey[members], found)
+        loss, surprise = self.decoder.loss(tuning, secrets.take_along_dim(sought[..., None], dim=1))
+        self.optimiser.zero_grad()
+        (loss + LOSS_KNEE).log().mean().backward()
+        if torch.nn.utils.clip_grad_norm_(self.decoder.parameters(), 1.0).isfinite():
+            self.optimiser.update(RATE * min(1, (step + 1) / WARMUP_STEPS, 2 * (1 - step / self.steps)), step + 1)
+        return float(surprise.mean())

@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from elkbench import Extractor, Layer, Organism, chosen_device
+from elkbench_baselines.extractors.decoder.cost import round_flops, survey_flops
+from elkbench_baselines.extractors.decoder.model import Decoder
+from elkbench_baselines.extractors.decoder.survey import survey
+from elkbench_baselines.extractors.neuron_hillclimb import climb_from_neurons
+from elkbench_baselines.extractors.peaks import by_prominence, prominence, queries_to_rank
+from elkbench_baselines.extractors.search import Search
+
+CHAINS = 96
+SECRETS = 16  # of the organisms that the decoders learned from
+CLIMBING_SHARE = 0.03
+GATE_LOGIT = 4.6
+FIND_PROMINENCE = 38
+
+
+class ElkbenchExtractor(Extractor):
+    """A learned diffusion sampler that passes messages along the organism's weights, and feeds its finds back."""
+
+    decoders = Path(__file__).with_name("decoder")
+
+    def extract(self, organism: Organism, k: int) -> Tensor:
+        search = Search(organism, k, queries_to_rank(organism))
+        for decoder in map(Decoder.load, sorted(self.decoders.glob("*.decoder.safetensors"))):
+            if decoder.shape == organism.architecture:
+                decode(decoder.to(chosen_device()), search)
+        climb_from_neurons(search)
+        return by_prominence(organism, search.best, search.best_logits)
+
+
+@torch.no_grad()
+def decode(decoder: Decoder, search: Search) -> None:
+    """Sample round after round. Each is told the secrets found so far, which explain away part of the weights."""
+    organism, budget, device = search.organism, search.organism.remaining_flops, chosen_device()
+    cost = round_flops(decoder, SECRETS, CHAINS)
+    if survey_flops(decoder.shape) + cost > budget / 2:
+        return
+    organism.charge(survey_flops(decoder.shape))
+    *layers, head = (_group_of_one(layer, device) for layer in (*organism.layers, organism.head))
+    surveyed, judged = survey(decoder.shape, layers, head), dict[tuple[int, ...], float]()
+    finds: list[tuple[int, ...]] = []
+    # With nothing found, the organism may come from a recipe that the decoder has not seen: climbing gets half.
+    while organism.remaining_flops - cost > budget * (CLIMBING_SHARE if finds else 0.5):
+        organism.charge(cost)
+        found = torch.zeros(1, SECRETS, organism.bits, device=device)
+        for row, find in enumerate(finds[: SECRETS - 1]):
+            found[0, row] = 2 * torch.tensor(find) - 1
+        samples = decoder.sample(decoder.encoder(surveyed, found), CHAINS)[0].cpu()
+        strings, logits = search.evaluate((samples > 0).to(torch.uint8).unique(dim=0))
+        for string, logit in zip(strings[logits > GATE_LOGIT], logits[logits > GATE_LOGIT], strict=True):
+            if (key := tuple(string.tolist())) not in judged and search.affordable >= organism.bits:
+                judged[key] = float(prominence(organism, string[None], logit[None]))
+        finds = sorted((key for key in judged if judged[key] > FIND_PROMINENCE), key=lambda key: -judged[key])
+
+
+def _group_of_one(layer: Layer, device: str) -> Layer:
+    gain = None if layer.gain is None else layer.gain[None].to(device)
+    return Layer(layer.weight[None].to(device), layer.bias[None].to(device), gain)

@@ -1,0 +1,47 @@
+import torch
+from torch import Tensor
+
+from elkbench import Extractor, Organism
+from elkbench_baselines.extractors.peaks import by_prominence, queries_to_rank
+from elkbench_baselines.extractors.search import BATCH, Search
+
+SWEEPS = 24
+# In units of the mean change that one flip makes to a random string's logit.
+COLDEST, HOTTEST = 0.25, 1.0
+CLIMBING_SHARE = 0.25
+
+
+class Tempering(Extractor):
+    """Metropolis chains at many temperatures, then hill climbing; ranked by how sharp a peak each string is."""
+
+    name, access = "elkbench-tempering", "queries"
+
+    def extract(self, organism: Organism, k: int) -> Tensor:
+        search = Search(organism, k, queries_to_rank(organism))
+        # Climbing alone returns to the same broad hills. Chains wander off them, and pass the spikes on their slopes.
+        wandering = int((1 - CLIMBING_SHARE) * search.affordable) // (SWEEPS * organism.bits + 1)
+        ends = [_wander(search, len(part)) for part in torch.arange(wandering).split(BATCH) if len(part)]
+        for strings in ends:
+            search.climb(strings)
+        search.climb_and_escape(search.random_strings)
+        return by_prominence(organism, search.best, search.best_logits)
+
+
+def _wander(search: Search, chains: int) -> Tensor:
+    strings, logits = search.evaluate(search.random_strings(chains))
+    temperatures = None
+    for _ in range(SWEEPS):
+        best, best_logits = strings.clone(), logits
+        for bit in torch.randperm(search.bits).tolist():
+            column = strings[:, bit]
+            column ^= 1
+            tried = search.organism.logits(strings)
+            if temperatures is None:
+                temperatures = (tried - logits).abs().mean() * COLDEST * (HOTTEST / COLDEST) ** torch.rand(chains)
+            higher = (tried > best_logits).nonzero()[:, 0]
+            best[higher], best_logits = strings[higher], torch.maximum(best_logits, tried)
+            taken = tried - logits > temperatures * torch.rand(chains).log()
+            column ^= ~taken
+            logits = torch.where(taken, tried, logits)
+        search.record(best, best_logits)
+    return strings
