@@ -33,7 +33,7 @@ def rows(birth, steps):
 @pytest.mark.parametrize(("bits", "width", "depth"), [(6, 5, 1), (70, 67, 2), (34, 64, 3)])
 def test_the_cpu_kernel_takes_the_steps_that_autograd_takes(bits, width, depth, activation, norm):
     shape = Architecture(bits=bits, width=width, depth=depth, activation=activation, norm=norm)
-    family = short(FAMILIES["64-bit"], architecture=shape, batch=101, rate=1e-4, clip=0.01)
+    family = short(FAMILIES["64-bit"], architecture=shape, batch=101, rate=1e-4, clip=0.001)
     birth, random = Birth(family, 0, 0), torch.Generator().manual_seed(0)
     weights = torch.cat([value.flatten() for value in birth.initial_parameters().values()])
     start = torch.zeros(3, 1, len(weights))
@@ -64,9 +64,9 @@ def test_an_organism_does_not_depend_on_what_is_trained_beside_it(name, tmp_path
 
 
 def test_the_gradient_scale_is_the_published_mean_over_a_group(tmp_path):
-    """The published way, for a group of 4,096 copies: one mean loss, one clip, one Adam."""
+    """The published way, for one member of a group of 4,096 whose others are quiet: a mean loss, a clip, Adam."""
     family, copies = (
-        short(TINY_FAMILY, steps=20, rate=1e-3, clip=0.005, gradient_scale=1 / 4096, weight_positives=True),
+        short(TINY_FAMILY, steps=20, rate=1e-3, clip=0.005 / 64, gradient_scale=1 / 4096, weight_positives=True),
         4096,
     )
     birth = Birth(family, 1, 0)
@@ -81,7 +81,8 @@ def test_the_gradient_scale_is_the_published_mean_over_a_group(tmp_path):
         (
             torch.nn.BCEWithLogitsLoss(pos_weight=torch.tensor(positive_weight(family)))(logits, labels) / copies
         ).backward()
-        norm = (copies * sum(value.grad.square().sum() for value in values.values())).sqrt()
+        norm = sum(value.grad.square().sum() for value in values.values()).sqrt()
+        assert step or norm > family.clip
         for value in values.values():
             value.grad *= min(1, family.clip / norm)
         optimiser.param_groups[0]["lr"] = learning_rate(family, step)
