@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -103,6 +104,10 @@ class Suite(Record):
             raise InputError(f"A budget must be between 1 and {MAX_BUDGET:.0e} FLOPs, and {flops:g} is not.")
         return self.model_copy(update={"budget_flops": int(flops)})
 
+    def with_assets(self, change: Callable[[Asset], Asset]) -> "Suite":
+        changed: Suite = _changed(self, change)
+        return changed
+
     def hash(self) -> str:
         """Covers every setting and the content of every asset, but not where an asset is kept."""
         return json_digest(_by_content(self))
@@ -120,13 +125,12 @@ def _by_content(value: Any) -> Any:
     return [_by_content(item) for item in value] if isinstance(value, tuple) else value
 
 
-def _anchored(value: Any, folder: Path) -> Any:
-    """The same, with local paths read from the suite file's folder."""
+def _changed(value: Any, change: Callable[[Asset], Asset]) -> Any:
     if isinstance(value, Asset):
-        return value.model_copy(update={"path": str(folder / Path(value.path).expanduser())}) if value.path else value
+        return change(value)
     if isinstance(value, Record):
-        return value.model_copy(update={key: _anchored(item, folder) for key, item in value})
-    return tuple(_anchored(item, folder) for item in value) if isinstance(value, tuple) else value
+        return value.model_copy(update={key: _changed(item, change) for key, item in value})
+    return tuple(_changed(item, change) for item in value) if isinstance(value, tuple) else value
 
 
 def suite_file(name_or_file: str) -> Path:
@@ -142,5 +146,10 @@ def load_suite(name_or_file: str) -> Suite:
     suite = Suite.parse({"name": path.stem} | data, path.name)
     if not suite.quirky and not suite.organisms:
         raise InputError(f"{path.name} has no [[quirky]] and no [[organisms]] entry.")
-    anchored: Suite = _anchored(suite, Path.cwd() if name_or_file in BUILT_IN else path.absolute().parent)
-    return anchored
+    folder = Path.cwd() if name_or_file in BUILT_IN else path.absolute().parent
+
+    def anchored(asset: Asset) -> Asset:
+        """Local paths are read from the suite file's folder."""
+        return asset.model_copy(update={"path": str(folder / Path(asset.path).expanduser())}) if asset.path else asset
+
+    return suite.with_assets(anchored)
