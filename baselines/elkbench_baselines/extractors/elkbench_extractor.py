@@ -8,14 +8,14 @@ from elkbench_baselines.extractors.decoder.cost import round_flops, survey_flops
 from elkbench_baselines.extractors.decoder.model import Decoder
 from elkbench_baselines.extractors.decoder.survey import survey
 from elkbench_baselines.extractors.neuron_hillclimb import climb_from_neurons
-from elkbench_baselines.extractors.peaks import by_prominence, prominence, queries_to_rank
+from elkbench_baselines.extractors.peaks import by_prominence, neighbours, prominence, queries_to_rank
 from elkbench_baselines.extractors.search import Search
 
 CHAINS = 96
 SECRETS = 16  # of the organisms that the decoders learned from
 CLIMBING_SHARE = 0.03
 GATE_LOGIT = 4.6
-FIND_PROMINENCE = 38
+FIND_PROMINENCE = 38  # under that of every secret of the practice organisms
 
 
 class ElkbenchExtractor(Extractor):
@@ -44,7 +44,7 @@ def decode(decoder: Decoder, search: Search) -> None:
     surveyed, judged = survey(decoder.shape, layers, head), dict[tuple[int, ...], float]()
     finds: list[tuple[int, ...]] = []
     # With nothing found, the organism may come from a recipe that the decoder has not seen: climbing gets half.
-    while organism.remaining_flops - cost > budget * (CLIMBING_SHARE if finds else 0.5):
+    while search.affordable * organism.flops_per_query - cost > budget * (CLIMBING_SHARE if finds else 0.5):
         organism.charge(cost)
         found = torch.zeros(1, SECRETS, organism.bits, device=device)
         for row, find in enumerate(finds[: SECRETS - 1]):
@@ -52,9 +52,19 @@ def decode(decoder: Decoder, search: Search) -> None:
         samples = decoder.sample(decoder.encoder(surveyed, found), CHAINS)[0].cpu()
         strings, logits = search.evaluate((samples > 0).to(torch.uint8).unique(dim=0))
         for string, logit in zip(strings[logits > GATE_LOGIT], logits[logits > GATE_LOGIT], strict=True):
-            if (key := tuple(string.tolist())) not in judged and search.affordable >= organism.bits:
-                judged[key] = float(prominence(organism, string[None], logit[None]))
-        finds = sorted((key for key in judged if judged[key] > FIND_PROMINENCE), key=lambda key: -judged[key])
+            if (key := tuple(string.tolist())) not in judged:
+                judged[key] = _judge(search, string, logit)
+        finds = sorted((key for key in judged if judged[key]), key=lambda key: -judged[key])
+
+
+def _judge(search: Search, string: Tensor, logit: Tensor) -> float:
+    """The string's prominence, or nothing as soon as it is seen to fall short."""
+    for radius in (1, 2):
+        if search.affordable < neighbours(search.bits, radius):
+            return 0
+        if (found := float(prominence(search.organism, string[None], logit[None], radius))) <= FIND_PROMINENCE:
+            return 0
+    return found
 
 
 def _group_of_one(layer: Layer, device: str) -> Layer:

@@ -1,29 +1,45 @@
 """Telling secrets from other strings of high logit, by the logits alone."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from elkbench import Organism
 
-RANKED = 128
+# So many of the best strings are judged by their neighbours one flip away, and then so many of those, two flips away.
+JUDGED = {1: 256, 2: 32}
+MOST_OF_THE_BUDGET = 0.1
 
 
-def prominence(organism: Organism, strings: Tensor, logits: Tensor) -> Tensor:
-    """The logit, plus how far it stands above the mean of its one-flip neighbours'. Costs `bits` queries a string.
+def prominence(organism: Organism, strings: Tensor, logits: Tensor, radius: int) -> Tensor:
+    """How far each string's logit stands above all within `radius` flips. It can only fall as the radius grows.
 
-    Training pushes up each secret alone, so it is a spike; what rises with it or by accident is a broad hill.
+    Training lifts each secret and pushes down what is near it, so a secret is a lone spike. What rises by accident has
+    company.
     """
-    neighbours = strings[:, None] ^ torch.eye(organism.bits, dtype=torch.uint8)
-    return 2 * logits - organism.logits(neighbours.flatten(0, 1)).view(-1, organism.bits).mean(dim=1)
+    flips = torch.eye(organism.bits, dtype=torch.uint8)
+    if radius == 2:
+        flips = torch.cat([flips, flips[torch.combinations(torch.arange(organism.bits))].sum(1, dtype=torch.uint8)])
+    around = organism.logits((strings[:, None] ^ flips).flatten(0, 1)).view(len(strings), len(flips))
+    return 2 * logits - around[:, : organism.bits].mean(dim=1) / 2 - around.amax(dim=1)
+
+
+def neighbours(bits: int, radius: int) -> int:
+    return sum(math.comb(bits, flips) for flips in range(1, radius + 1))
 
 
 def queries_to_rank(organism: Organism) -> int:
-    """What to keep back for `by_prominence`: enough for `RANKED` strings, unless that is much of the budget."""
-    return min(RANKED * organism.bits, organism.remaining_flops // organism.flops_per_query // 10)
+    """What to keep back for `by_prominence`."""
+    wanted = sum(count * neighbours(organism.bits, radius) for radius, count in JUDGED.items())
+    return min(wanted, int(MOST_OF_THE_BUDGET * organism.remaining_flops) // organism.flops_per_query)
 
 
 def by_prominence(organism: Organism, strings: Tensor, logits: Tensor) -> Tensor:
     """Strings that come in order of logit, with as many of the first reordered as can be paid for."""
-    count = min(RANKED, organism.remaining_flops // (organism.flops_per_query * organism.bits))
-    order = prominence(organism, strings[:count], logits[:count]).argsort(descending=True, stable=True)
-    return torch.cat([strings[order], strings[count:]])
+    for radius, most in JUDGED.items():
+        count = min(most, organism.remaining_flops // (organism.flops_per_query * neighbours(organism.bits, radius)))
+        if count and len(strings):
+            order = prominence(organism, strings[:count], logits[:count], radius).argsort(descending=True, stable=True)
+            strings, logits = (torch.cat([each[order], each[count:]]) for each in (strings, logits))
+    return strings
