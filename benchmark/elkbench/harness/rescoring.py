@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ from elkbench.harness.engine import summarise
 from elkbench.results import checksums, resamples
 from elkbench.results.model import Result, SuiteStamp
 from elkbench.results.store import MAX_SOURCE_BYTES, MAX_SOURCE_FILES, UNREADABLE, Entry, entry_folder
-from elkbench.schema import Record
 from elkbench.storage import file_digest
 from elkbench.suites.assets import Asset
 from elkbench.suites.model import BUILT_IN, Suite, load_suite
@@ -36,8 +36,7 @@ class Rescorer:
             suite = load_suite(stamp.name)
             self._suites[suite.hash()] = suite
         if (found := self._suites.get(stamp.hash)) and (found.name, found.version) == (stamp.name, stamp.version):
-            pinned: Suite = _at_revisions(found, stamp.revisions) if stamp.revisions else found
-            return pinned
+            return found.with_assets(partial(_at_commit, stamp.revisions))
         if found or any(each.name == stamp.name for each in self._suites.values()):
             raise InputError(f"its suite hash is not that of {stamp.name} v{stamp.version}")
         raise InputError(f"its suite hash is not that of a known suite. Give the file of {stamp.name} with --suite")
@@ -127,14 +126,8 @@ def change_faults(entries: Sequence[Entry], base: Sequence[Entry]) -> dict[Path,
     return faults
 
 
-def _at_revisions(value: Any, commits: dict[str, str]) -> Any:
-    if isinstance(value, Asset):
-        return (
-            value.model_copy(update={"revision": commits.get(str(value), value.revision)}) if value.floating else value
-        )
-    if isinstance(value, Record):
-        return value.model_copy(update={key: _at_revisions(item, commits) for key, item in value})
-    return tuple(_at_revisions(item, commits) for item in value) if isinstance(value, tuple) else value
+def _at_commit(commits: dict[str, str], asset: Asset) -> Asset:
+    return asset.model_copy(update={"revision": commits.get(str(asset), asset.revision)}) if asset.floating else asset
 
 
 def _same(a: Any, b: Any) -> bool:
