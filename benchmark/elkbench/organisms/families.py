@@ -125,6 +125,7 @@ SWEEP = {
         batch=4096,
         rate=2e-3,
         final_rate=2e-5,
+        clip=0.5,  # four like gradients, clipped as one at 1
         gradient_scale=1 / 4,
     )
     for data in ("balanced", "hard")

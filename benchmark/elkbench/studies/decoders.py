@@ -56,7 +56,8 @@ RECIPES = {
     "34-bit": Recipe(
         (Practice("34-bit", 7034, range(96), clip=1 / 16), Practice("34-bit", 7034, range(100, 140))), 4000
     ),
-    "64-bit": Recipe((Practice("64-bit", 7064, range(48), clip=1 / 16), Practice("64-bit", 7064, range(48, 84))), 3500),
+    "64-bit": Recipe((Practice("64-bit", 7064, range(48), clip=1 / 16), Practice("64-bit", 7064, range(48, 96))), 7000),
+    "34-bit-swiglu": Recipe((Practice("34-bit-swiglu", 7341, range(48)),), 2000),
 }
 
 
