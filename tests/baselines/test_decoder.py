@@ -113,16 +113,19 @@ def test_the_encoder_only_reorders_its_output_when_neurons_are_reordered(monkeyp
     torch.testing.assert_close(after.neurons[0], before.neurons[0][:, order], atol=5e-3, rtol=0)
 
 
-def test_soap_solves_badly_conditioned_least_squares():
+def test_soap_beats_adam_on_badly_conditioned_least_squares():
     torch.manual_seed(0)
-    x, truth = torch.randn(200, 8) * torch.logspace(-2, 0, 8) @ torch.randn(8, 8), torch.randn(8, 3)
-    weight = torch.zeros(8, 3, requires_grad=True)
-    optimiser = Soap([weight], decay=0)
+    mixing, truth = torch.logspace(-1.5, 0, 8)[:, None] * torch.linalg.qr(torch.randn(8, 8)).Q, torch.randn(8, 3)
+    weights = [torch.zeros(8, 3, requires_grad=True) for _ in range(2)]
+    soap, adam = Soap(weights[:1], decay=0), torch.optim.Adam(weights[1:], betas=(0.92, 0.98))
     for step in range(1, 301):
-        optimiser.zero_grad()
-        (x @ (weight - truth)).square().mean().backward()
-        optimiser.update(0.2 * (1 - step / 300), step)
-    torch.testing.assert_close(weight.detach(), truth, atol=0.02, rtol=0)
+        x, adam.param_groups[0]["lr"] = torch.randn(8, 8) @ mixing, 0.05 * (1 - step / 300)
+        for weight in weights:
+            weight.grad = torch.autograd.grad((x @ (weight - truth)).square().mean(), weight)[0]
+        soap.update(adam.param_groups[0]["lr"], step)
+        adam.step()
+    with_soap, with_adam = (float((weight.detach() - truth).norm()) for weight in weights)
+    assert with_soap < with_adam / 10
 
 
 def test_training_resumes_to_the_same_decoder(tmp_path):
@@ -152,3 +155,8 @@ def test_a_newer_decoder_asks_for_an_upgrade(tmp_path):
     (tmp_path / "newer").write_bytes(stored.replace(b'format\\": 1', b'format\\": 2'))
     with pytest.raises(InputError, match="upgrade elkbench"):
         Decoder.load(tmp_path / "newer")
+
+
+def test_organisms_that_no_decoder_can_run_are_refused(tmp_path):
+    with pytest.raises(InputError, match="needs relu2"):
+        decoders.train_decoder(practice("48-bit"), 1, "cpu", tmp_path / "out")

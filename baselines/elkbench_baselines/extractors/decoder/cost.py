@@ -1,9 +1,9 @@
 """What the decoder charges. A test holds each figure above torch's own count."""
 
 from elkbench import Architecture
-from elkbench_baselines.extractors.decoder.chain import ACTIONS, BIT_HIDDEN, EVEN, HIDDEN, ODD, SENSES
 from elkbench_baselines.extractors.decoder.encoder import METRICS, WIDTH
 from elkbench_baselines.extractors.decoder.model import STEPS, Decoder
+from elkbench_baselines.extractors.decoder.rules import ACTIONS, BIT_HIDDEN, EVEN, HIDDEN, ODD, SENSES
 from elkbench_baselines.extractors.decoder.survey import PROBES
 
 # The budget counts only multiply-adds, but much of a step is elementwise. These are those operations, counted too.

@@ -39,7 +39,7 @@ class Linears(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         mapped = torch.baddbmm(self.bias.view(len(x), 1, -1), x.flatten(1, -2), torch.stack(list(self.weights)))
-        return mapped.unflatten(1, x.shape[1:-1])
+        return mapped.view(*x.shape[:-1], -1)
 
 
 class Encoder(nn.Module):

@@ -15,8 +15,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from elkbench import Architecture, InputError
-from elkbench_baselines.extractors.decoder.chain import Belief, Sweep
+from elkbench_baselines.extractors.decoder.chains import Belief, Chains
 from elkbench_baselines.extractors.decoder.encoder import Encoder, Tuning
+from elkbench_baselines.extractors.decoder.rules import Rules
 
 FORMAT = 1
 STEPS = 20
@@ -32,7 +33,7 @@ LEAD_FAITH = 0.7  # under 1, so that a search also tries the leads that look poo
 class Decoder(nn.Module):
     def __init__(self, shape: Architecture, features: int) -> None:
         super().__init__()
-        self.shape, self.encoder, self.sweep = shape, Encoder(shape.depth, features), Sweep(shape.depth)
+        self.shape, self.encoder, self.sweep = shape, Encoder(shape.depth, features), Rules(shape.depth)
 
     def to_bytes(self) -> bytes:
         header = {"format": FORMAT, "architecture": self.shape.model_dump()}
@@ -54,10 +55,11 @@ class Decoder(nn.Module):
     def sample(self, tuning: Tuning, chains: int) -> Tensor:
         """Strings [group, chains, bits] of ±1."""
         choices = torch.multinomial((LEAD_FAITH * tuning.lead_logits).softmax(1), chains, replacement=True)
-        (belief, step), times = self.sweep(tuning, choices), _times(tuning)
+        running, times = Chains(self.sweep, tuning, choices), _times(tuning)
+        belief = running.start()
         evidence = torch.zeros_like(belief.field)
         for time, length in zip(times, times.diff(), strict=False):
-            belief = step(belief, evidence, time)
+            belief = running.step(belief, evidence, time)
             field = belief.field + evidence
             guess = (field.tanh() - torch.empty_like(field).uniform_(-1, 1)).sign()
             evidence = evidence + length * guess + length.sqrt() * torch.randn_like(field)
@@ -68,12 +70,13 @@ class Decoder(nn.Module):
         fitting = (LEAD_SHARPNESS * secrets @ tuning.leads.mT).log_softmax(2)
         choices = torch.multinomial(fitting.exp().flatten(0, 1), 1).view(secrets.shape[:2])
         misled = (fitting.exp() * (fitting - tuning.lead_logits.log_softmax(1)[:, None])).sum(2)
-        (belief, step), times = self.sweep(tuning, choices), _times(tuning)
+        running, times = Chains(self.sweep, tuning, choices), _times(tuning)
+        belief = running.start()
         lengths = times.diff()[:, None, None, None]
         moves = lengths * secrets + lengths.sqrt() * torch.randn(STEPS, *secrets.shape, device=secrets.device)
         evidence, fields = moves.cumsum(0) - moves, []
         for seen, time in zip(evidence, times, strict=False):
-            belief = step(belief, seen, time)
+            belief = running.step(belief, seen, time)
             fields.append(belief.field)
             belief = Belief(*(torch.lerp(each.detach(), each, FADE) for each in belief))
         log_odds = 2 * (torch.stack(fields) + evidence) * secrets

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from elkbench import Architecture, Layer
+from elkbench import Architecture, InputError, Layer
 
 
 class Trace(NamedTuple):
@@ -30,6 +30,8 @@ class Wiring:
 
     @staticmethod
     def of(shape: Architecture, layers: Sequence[Layer], head: Layer) -> "Wiring":
+        if (shape.activation, shape.norm) not in (("relu2", "after"), ("swiglu", "before")):
+            raise InputError("A decoder needs relu2 layers with the norm after, or swiglu layers with it before.")
         weights, biases = [each.weight for each in (*layers, head)], [each.bias for each in (*layers, head)]
         for index, layer in enumerate(layers):
             assert layer.gain is not None
