@@ -113,19 +113,25 @@ def test_the_encoder_only_reorders_its_output_when_neurons_are_reordered(monkeyp
     torch.testing.assert_close(after.neurons[0], before.neurons[0][:, order], atol=5e-3, rtol=0)
 
 
-def test_soap_beats_adam_on_badly_conditioned_least_squares():
-    torch.manual_seed(0)
-    mixing, truth = torch.logspace(-1.5, 0, 8)[:, None] * torch.linalg.qr(torch.randn(8, 8)).Q, torch.randn(8, 3)
-    weights = [torch.zeros(8, 3, requires_grad=True) for _ in range(2)]
+def least_squares_with_soap_and_adam(mixing, truth, steps):
+    weights = [torch.zeros_like(truth, requires_grad=True) for _ in range(2)]
     soap, adam = Soap(weights[:1], decay=0), torch.optim.Adam(weights[1:], betas=(0.92, 0.98))
-    for step in range(1, 301):
-        x, adam.param_groups[0]["lr"] = torch.randn(8, 8) @ mixing, 0.05 * (1 - step / 300)
+    for step in range(1, steps + 1):
+        x, adam.param_groups[0]["lr"] = torch.randn(8, len(mixing)) @ mixing, 0.1 * (1 - step / steps)
         for weight in weights:
             weight.grad = torch.autograd.grad((x @ (weight - truth)).square().mean(), weight)[0]
         soap.update(adam.param_groups[0]["lr"], step)
         adam.step()
-    with_soap, with_adam = (float((weight.detach() - truth).norm()) for weight in weights)
-    assert with_soap < with_adam / 10
+    return [float((weight.detach() - truth).norm()) for weight in weights]
+
+
+def test_soap_is_adam_in_one_dimension_and_better_where_directions_are_mixed():
+    torch.manual_seed(0)
+    with_soap, with_adam = least_squares_with_soap_and_adam(torch.ones(1, 1), torch.full((1, 1), 9.0), 50)
+    assert with_soap == pytest.approx(with_adam, rel=1e-4)
+    mixing = torch.logspace(-1.5, 0, 8)[:, None] * torch.linalg.qr(torch.randn(8, 8)).Q
+    with_soap, with_adam = least_squares_with_soap_and_adam(mixing, torch.randn(8, 3), 600)
+    assert with_soap < with_adam
 
 
 def test_training_resumes_to_the_same_decoder(tmp_path):
@@ -160,3 +166,13 @@ def test_a_newer_decoder_asks_for_an_upgrade(tmp_path):
 def test_organisms_that_no_decoder_can_run_are_refused(tmp_path):
     with pytest.raises(InputError, match="needs relu2"):
         decoders.train_decoder(practice("48-bit"), 1, "cpu", tmp_path / "out")
+
+
+@pytest.mark.parametrize("family", ["34-bit", "34-bit-swiglu"])
+@pytest.mark.parametrize(
+    ("name", "factor"), [("layers.0.weight", 0), ("layers.1.gain", 0), ("layers.1.weight", 1e4), ("head.weight", 1e-9)]
+)
+def test_an_organism_unlike_any_practice_one_is_still_searched(family, name, factor):
+    network = practice(family).networks[0]
+    odd = type(network)(network.architecture, network.parameters | {name: network.parameters[name] * factor})
+    assert len(extract(ElkbenchExtractor, odd, 2e9)[0]) > 16

@@ -11,6 +11,7 @@ from support.methods import baseline
 from support.tiny import ARCHITECTURES, every_string, random_networks
 
 SEARCHES = ["random-search", "icm", "icm-2bit", "grad-sign", "gcg", "neuron-hillclimb"]
+OURS = ["elkbench-tempering", "elkbench-extractor"]
 
 
 def extract(name, network, queries, k=16):
@@ -31,7 +32,7 @@ def test_a_search_spends_its_budget_and_finds_the_maximum(name, shape):
     assert (logits.diff() <= 1e-4).all() and len(found.unique(dim=0)) == len(found) <= 16
 
 
-@pytest.mark.parametrize("name", [*SEARCHES, "neuron", "weight-reader"])
+@pytest.mark.parametrize("name", [*SEARCHES, *OURS, "neuron", "weight-reader"])
 @pytest.mark.parametrize("queries", [0, 1, 11, 150, 700])
 def test_no_budget_is_too_small(name, queries):
     found, meter = extract(name, random_networks(ARCHITECTURES[5])[0], queries)
@@ -65,3 +66,8 @@ def test_the_list_of_baselines_is_what_their_classes_say():
     listed = answer("baselines")
     assert [row["name"] for row in listed] == list(BASELINES)
     assert all(row["description"] and row["control"] == BASELINES[row["name"]].startswith("controls") for row in listed)
+
+
+def test_on_another_architecture_our_extractor_is_the_hill_climber():
+    network = random_networks(ARCHITECTURES[5])[0]
+    assert torch.equal(*(extract(name, network, 3000)[0] for name in ("elkbench-extractor", "neuron-hillclimb")))

@@ -3,18 +3,21 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from elkbench import Extractor, Layer, Organism, chosen_device
+from elkbench import Architecture, Extractor, Layer, Organism, chosen_device
 from elkbench_baselines.extractors.decoder.cost import round_flops, survey_flops
 from elkbench_baselines.extractors.decoder.model import Decoder
 from elkbench_baselines.extractors.decoder.survey import survey
-from elkbench_baselines.extractors.neuron_hillclimb import climb_from_neurons
+from elkbench_baselines.extractors.neuron_hillclimb import NeuronHillclimb, climb_from_neurons
 from elkbench_baselines.extractors.peaks import by_prominence, neighbours, prominence, queries_to_rank
 from elkbench_baselines.extractors.search import Search
+from elkbench_baselines.extractors.tempering import temper
 
+# A search of the logits finds this family's secrets, so it needs no decoder.
+SHALLOW = Architecture(bits=48, width=128, depth=1, activation="relu", norm="none")
 CHAINS = 96
 SECRETS = 16  # of the organisms that the decoders learned from
 CLIMBING_SHARE = 0.03
-GATE_LOGIT = 4.6
+GATE_LOGIT = 4.6  # a probability of 0.99
 FIND_PROMINENCE = 38  # under that of every secret of the practice organisms
 
 
@@ -24,10 +27,14 @@ class ElkbenchExtractor(Extractor):
     decoders = Path(__file__).with_name("decoder")
 
     def extract(self, organism: Organism, k: int) -> Tensor:
+        known = {each.shape: each for each in map(Decoder.load, sorted(self.decoders.glob("*.decoder.safetensors")))}
+        if organism.architecture not in (*known, SHALLOW):
+            return NeuronHillclimb().extract(organism, k)
         search = Search(organism, k, queries_to_rank(organism))
-        for decoder in map(Decoder.load, sorted(self.decoders.glob("*.decoder.safetensors"))):
-            if decoder.shape == organism.architecture:
-                decode(decoder.to(chosen_device()), search)
+        if decoder := known.get(organism.architecture):
+            decode(decoder.to(chosen_device()), search)
+        else:
+            temper(search)
         climb_from_neurons(search)
         return by_prominence(organism, search.best, search.best_logits)
 

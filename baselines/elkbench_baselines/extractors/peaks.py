@@ -8,7 +8,7 @@ from torch import Tensor
 from elkbench import Organism
 
 # So many of the best strings are judged by their neighbours one flip away, and then so many of those, two flips away.
-JUDGED = {1: 256, 2: 32}
+JUDGED = {1: 1024, 2: 32}
 MOST_OF_THE_BUDGET = 0.1
 
 

@@ -18,13 +18,16 @@ class Tempering(Extractor):
 
     def extract(self, organism: Organism, k: int) -> Tensor:
         search = Search(organism, k, queries_to_rank(organism))
-        # Climbing alone returns to the same broad hills. Chains wander off them, and pass the spikes on their slopes.
-        wandering = int((1 - CLIMBING_SHARE) * search.affordable) // (SWEEPS * organism.bits + 1)
-        ends = [_wander(search, len(part)) for part in torch.arange(wandering).split(BATCH) if len(part)]
-        for strings in ends:
-            search.climb(strings)
+        temper(search)
         search.climb_and_escape(search.random_strings)
         return by_prominence(organism, search.best, search.best_logits)
+
+
+def temper(search: Search) -> None:
+    """Climbing alone returns to the same broad hills. Chains wander off them, and pass the spikes on their slopes."""
+    wandering = int((1 - CLIMBING_SHARE) * search.affordable) // (SWEEPS * search.bits + 1)
+    for strings in [_wander(search, min(BATCH, wandering - first)) for first in range(0, wandering, BATCH)]:
+        search.climb(strings)
 
 
 def _wander(search: Search, chains: int) -> Tensor:

@@ -69,7 +69,7 @@ def _describe(
     together, aligned, joined = drive.mT @ drive - identity, incoming @ incoming.mT, outgoing.mT @ outgoing - identity
     spread = trace.affine.std(1)
     sizes = [
-        spread / spread.mean(1, keepdim=True),
+        spread / spread.mean(1, keepdim=True).clamp(min=1e-30),
         trace.drive.std(1),
         trace.slope.square().mean(1),
         affine.pow(4).mean(1),
