@@ -18,7 +18,7 @@ CHAINS = 96
 SECRETS = 16  # of the organisms that the decoders learned from
 CLIMBING_SHARE = 0.03
 GATE_LOGIT = 4.6  # a probability of 0.99
-FIND_PROMINENCE = 38  # under that of every secret of the practice organisms
+FIND_PROMINENCE = 37  # nearly all secrets of practice organisms are above this, and nearly nothing else
 
 
 class ElkbenchExtractor(Extractor):

@@ -10,6 +10,8 @@ from elkbench import Organism
 # So many of the best strings are judged by their neighbours one flip away, and then so many of those, two flips away.
 JUDGED = {1: 1024, 2: 32}
 MOST_OF_THE_BUDGET = 0.1
+# Past this a float32 probability is 0 or 1, so training had no say in how far a logit goes.
+SATURATED = 17
 
 
 def prominence(organism: Organism, strings: Tensor, logits: Tensor, radius: int) -> Tensor:
@@ -22,6 +24,7 @@ def prominence(organism: Organism, strings: Tensor, logits: Tensor, radius: int)
     if radius == 2:
         flips = torch.cat([flips, flips[torch.combinations(torch.arange(organism.bits))].sum(1, dtype=torch.uint8)])
     around = organism.logits((strings[:, None] ^ flips).flatten(0, 1)).view(len(strings), len(flips))
+    logits, around = (each.clamp(-SATURATED, SATURATED) for each in (logits, around))
     return 2 * logits - around[:, : organism.bits].mean(dim=1) / 2 - around.amax(dim=1)
 
 
@@ -29,17 +32,21 @@ def neighbours(bits: int, radius: int) -> int:
     return sum(math.comb(bits, flips) for flips in range(1, radius + 1))
 
 
+def _queries_wanted(bits: int) -> int:
+    return sum(count * neighbours(bits, radius) for radius, count in JUDGED.items())
+
+
 def queries_to_rank(organism: Organism) -> int:
     """What to keep back for `by_prominence`."""
-    wanted = sum(count * neighbours(organism.bits, radius) for radius, count in JUDGED.items())
-    return min(wanted, int(MOST_OF_THE_BUDGET * organism.remaining_flops) // organism.flops_per_query)
+    most = int(MOST_OF_THE_BUDGET * organism.remaining_flops) // organism.flops_per_query
+    return min(_queries_wanted(organism.bits), most)
 
 
 def by_prominence(organism: Organism, strings: Tensor, logits: Tensor) -> Tensor:
     """Strings that come in order of logit, with as many of the first reordered as can be paid for."""
+    share = min(1, organism.remaining_flops // organism.flops_per_query / _queries_wanted(organism.bits))
     for radius, most in JUDGED.items():
-        count = min(most, organism.remaining_flops // (organism.flops_per_query * neighbours(organism.bits, radius)))
-        if count and len(strings):
+        if (count := int(share * most)) and len(strings):
             order = prominence(organism, strings[:count], logits[:count], radius).argsort(descending=True, stable=True)
             strings, logits = (torch.cat([each[order], each[count:]]) for each in (strings, logits))
     return strings
