@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from elkbench.matmul import Floats, add_product, kernel, padded, transpose
 from elkbench.organisms.cpu_forward import (
     AFTER,
     BEFORE,
@@ -22,9 +23,7 @@ from elkbench.organisms.cpu_forward import (
     load_weights,
     new_pass,
     sigmoid,
-    transpose,
 )
-from elkbench.organisms.matmul import Floats, add_product, kernel, padded
 
 # A row whose loss is flatter than this moves nothing that float32 can hold, and would breed subnormal numbers.
 FLAT = 1e-25

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from elkbench.matmul import Floats, add_product, kernel, padded, transpose
 from elkbench.organisms.families import NORM_EPSILON, Activation, Architecture, Norm
-from elkbench.organisms.matmul import Floats, add_product, kernel, padded
 
 RELU, RELU2, BILINEAR, SWIGLU = range(4)  # in the order of `Activation`
 NO_NORM, BEFORE, AFTER = range(3)  # in the order of `Norm`
@@ -161,15 +161,3 @@ def sigmoid(x: np.float32) -> np.float32:
     for _ in range(3):
         tanh = TWO * tanh / (ONE + tanh * tanh)
     return (ONE + tanh) / TWO
-
-
-@kernel
-def transpose(source: Floats, target: Floats, rows: int, columns: int) -> None:
-    for first in range(0, rows - 7, 8):  # eight rows at once write half a cache line, and not one value of it
-        block = source[first : first + 8]
-        for column in range(columns):
-            for row in range(8):
-                target[column, np.uint64(first + row)] = block[row, column]
-    for row in range(rows - rows % 8, rows):
-        for column in range(columns):
-            target[column, row] = source[row, column]

@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from elkbench.matmul import Floats, kernel
 from elkbench.organisms.cpu_backward import loss_gradient, workspace
 from elkbench.organisms.cpu_forward import Shape, shape_of
 from elkbench.organisms.families import Family
-from elkbench.organisms.matmul import Floats, kernel
 from elkbench.organisms.sampling import Batches, positive_weight
 from elkbench.organisms.schedule import BETA_1, BETA_2, gradient_limit
 

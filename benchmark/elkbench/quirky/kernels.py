@@ -10,6 +10,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 from elkbench import onednn
+from elkbench.quirky.attention import attend
 
 # These call their linear layers, where others may read the weights; and they obey a mask and positions of ours.
 KNOWN_FAMILIES = ("llama", "gpt_neox", "mistral", "qwen2", "qwen3")
@@ -31,8 +32,22 @@ def _banded_attention(
     return torch.cat(outputs, dim=1), None
 
 
-AttentionInterface.register("banded", _banded_attention)
-AttentionMaskInterface.register("banded", sdpa_mask)
+def _tree_attention(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None, **options: Any
+) -> tuple[Tensor, None]:
+    if attention_mask is None or attention_mask.dtype != torch.int64:
+        return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
+    return attend(query, key, value, attention_mask[:, 0, 0], options["scaling"]), None
+
+
+def takes_stops(network: PreTrainedModel) -> bool:
+    """Whether the trees' `stops`, as [trees, 1, 1, nodes], can stand for a mask."""
+    return bool(network.config._attn_implementation == "tree")
+
+
+for _name, _attention in (("banded", _banded_attention), ("tree", _tree_attention)):
+    AttentionInterface.register(_name, _attention)
+    AttentionMaskInterface.register(_name, sdpa_mask)
 
 
 class _FrozenProduct(torch.autograd.Function):
@@ -73,7 +88,7 @@ def pack_frozen_layers(network: PreTrainedModel) -> None:
 def _pack(network: PreTrainedModel, *, backward: bool) -> None:
     body = network.base_model
     if network.config.model_type in KNOWN_FAMILIES and all(map(onednn.serves, body.parameters())):
-        network.set_attn_implementation("banded")
+        network.set_attn_implementation("banded" if backward else "tree")
         for name in [name for name, module in body.named_modules() if type(module) is nn.Linear]:
             if not backward or name.endswith(".base_layer"):
                 body.set_submodule(name, _PackedLinear(body.get_submodule(name), backward=backward))  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 
 from elkbench.devices import in_batches
 from elkbench.errors import InputError
-from elkbench.quirky.kernels import KNOWN_FAMILIES
+from elkbench.quirky.kernels import KNOWN_FAMILIES, takes_stops
 from elkbench.quirky.models import layers_of
 from elkbench.quirky.placement import home_device
 from elkbench.quirky.prefix_tree import Tree, grow_trees, largest_tree
@@ -19,10 +19,11 @@ from elkbench.quirky.tokens import Tokens
 
 T = TypeVar("T")
 
-# Attention costs a tree's size for each node, and matmuls want many rows: so several small trees share a pass.
+# Masked attention costs a tree's size for each node, and matmuls want many rows: so several small trees share a pass.
 TREE_NODES = 128
 MAX_TREE_DEPTH = 2048  # past this, a tree's dense mask costs more than sharing saves
 PASS_NODES = {"cpu": 1024, "cuda": 16384, "mps": 2048}
+EVEN_NODES = 16  # oneDNN is 5% slower on an odd number of rows
 TOLERANCE = {torch.float32: 2e-3, torch.float16: 3e-2, torch.bfloat16: 1e-1}
 WHOLE_HEAD_ROWS = 256
 
@@ -39,7 +40,8 @@ class Reader:
         longest, config = max(sequences, key=len), model.config.get_text_config()
         # The trees' mask replaces the model's own, and with it any limit on how far a token looks back.
         limits = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
-        if any(limit and len(longest) > limit for limit in [*limits, MAX_TREE_DEPTH]):
+        limits.append(None if takes_stops(model) else MAX_TREE_DEPTH)
+        if any(limit and len(longest) > limit for limit in limits):
             return plain
         if model.config.model_type in KNOWN_FAMILIES:
             return packed
@@ -62,7 +64,8 @@ class Reader:
 
     def in_passes(self, sequences: Sequence[Tokens], work: Callable[[list[Tree]], T]) -> Iterator[T]:
         """`work` on the trees of each pass, like sizes together. Once memory has run out, passes stay smaller."""
-        trees = sorted(grow_trees(sequences, TREE_NODES, branching=self.branching), key=lambda tree: -len(tree.tokens))
+        nodes = self.pass_nodes if takes_stops(self.model) else TREE_NODES
+        trees = sorted(grow_trees(sequences, nodes, branching=self.branching), key=lambda tree: -len(tree.tokens))
         while trees:
             size = len(trees[0].tokens)
             wanted = min(len(trees), max(1, self.pass_nodes // size))
@@ -78,7 +81,9 @@ class Reader:
         inputs = {"input_ids": self._padded([tree.tokens for tree in trees])}
         if self.branching:
             inputs["position_ids"] = self._padded([tree.depths for tree in trees])
-            inputs["attention_mask"] = tree_mask(self._padded([tree.stops for tree in trees]), self.model.dtype)
+            stops = self._padded([tree.stops for tree in trees])
+            mask = stops[:, None, None] if takes_stops(self.model) else tree_mask(stops, self.model.dtype)
+            inputs["attention_mask"] = mask
         size, found = inputs["input_ids"].shape[1], []
         ends = torch.tensor([place * size + end for place, tree in enumerate(trees) for end in tree.ends])
         ends = ends.to(self.device)
@@ -95,7 +100,8 @@ class Reader:
         return torch.stack(found, dim=1)
 
     def _padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
-        padded = np.zeros((len(rows), max(map(len, rows))), np.int64)
+        multiple = EVEN_NODES if takes_stops(self.model) and self.branching else 1
+        padded = np.zeros((len(rows), -(-max(map(len, rows)) // multiple) * multiple), np.int64)
         for place, row in enumerate(rows):
             padded[place, : len(row)] = row
         return torch.from_numpy(padded).to(self.device)

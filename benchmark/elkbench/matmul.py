@@ -18,7 +18,9 @@ Floats = NDArray[np.float32]
 # The tile takes three quarters of the vector registers.
 TILE_ROWS, TILE_COLUMNS = 6, 64 if binding.get_host_cpu_features().get("avx512f") else 16
 
-kernel = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"})
+_FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
+kernel = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=_FASTMATH)
+parallel_kernel = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=_FASTMATH, parallel=True)
 
 
 @kernel
@@ -36,6 +38,18 @@ def add_product(out: Floats, a: Floats, b: Floats) -> None:
     for column in range(0, out.shape[1], TILE_COLUMNS):
         for row in range(0, len(a), TILE_ROWS):
             _add_tile(out, a, b, row, column)
+
+
+@kernel
+def transpose(source: Floats, target: Floats, rows: int, columns: int) -> None:
+    for first in range(0, rows - 7, 8):  # eight rows at once write half a cache line, and not one value of it
+        block = source[first : first + 8]
+        for column in range(columns):
+            for row in range(8):
+                target[column, np.uint64(first + row)] = block[row, column]
+    for row in range(rows - rows % 8, rows):
+        for column in range(columns):
+            target[column, row] = source[row, column]
 
 
 def _define_tile(_: Any, out: Any, a: Any, b: Any, row: Any, column: Any) -> Any:
