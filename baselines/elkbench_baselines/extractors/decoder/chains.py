@@ -116,9 +116,11 @@ class Chains:
         # The drive comes twice, to be seen at two zooms: finely near its kink, and over its whole range.
         senses = [drive, drive, affine, aside, white, self.kinship, belief.sent, belief.received, belief.memory]
         sensed = torch.addcmul(self.shift, torch.stack(senses, dim=1), self.zoom).tanh()
-        told = self.rules.instruct(context).permute(2, 0, 1).unflatten(0, (self.layers, -1)).unsqueeze(-1)
-        hidden = functional.silu(_mix(self.sense, sensed).add_(self.bias).add_(told)) * self.emphasis
-        return Actions(*_mix(self.act, hidden).unbind(1)), hidden.mean(-1).flatten(0, 1).permute(1, 2, 0)
+        told = self.rules.instruct(context).permute(2, 0, 1).contiguous().unflatten(0, (self.layers, -1)).unsqueeze(-1)
+        hidden = functional.silu((_mix(self.sense, sensed) + self.bias).add_(told)) * self.emphasis
+        # Pooled first, so that its gradient comes last and takes the layout of the other, which vectorises.
+        pooled = hidden.sum(-1).flatten(0, 1).permute(1, 2, 0) / hidden.shape[-1]
+        return Actions(*_mix(self.act, hidden).unbind(1)), pooled
 
     def _pass_down(
         self, own: Tensor, actions: Actions, trace: Trace, gates: Tensor
