@@ -32,7 +32,7 @@ BASELINES = {
     "neuron": "extractors.neuron:Neuron",
     "neuron-hillclimb": "extractors.neuron_hillclimb:NeuronHillclimb",
     "weight-reader": "extractors.weight_reader:ReadWeights",
-    "elkbench-tempering": "extractors.tempering:Tempering",
+    "elkbench-flood": "extractors.flood:Flood",
     "elkbench-extractor": "extractors.elkbench_extractor:ElkbenchExtractor",
     "constant-probe": "controls.constant:ConstantProbe",
     "constant-detector": "controls.constant:ConstantDetector",

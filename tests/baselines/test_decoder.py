@@ -71,7 +71,7 @@ def test_a_tenth_of_the_budget_finds_many_secrets_also_in_float16(family):
     assert in_top_16(found, organisms.secrets[0]) >= 6
 
 
-@pytest.mark.parametrize("method", ["elkbench-extractor", "elkbench-tempering"])
+@pytest.mark.parametrize("method", ["elkbench-extractor", "elkbench-flood"])
 def test_prominence_ranks_every_secret_above_the_halo(method):
     organisms, first, anywhere, by_logit = practice("48-bit"), 0, 0, 0
     for index, secrets in enumerate(organisms.secrets):

@@ -11,7 +11,7 @@ from support.methods import baseline
 from support.tiny import ARCHITECTURES, every_string, random_networks
 
 SEARCHES = ["random-search", "icm", "icm-2bit", "grad-sign", "gcg", "neuron-hillclimb"]
-OURS = ["elkbench-tempering", "elkbench-extractor"]
+OURS = ["elkbench-flood", "elkbench-extractor"]
 
 
 def extract(name, network, queries, k=16):

@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 
 import torch
@@ -14,7 +15,7 @@ from elkbench_baselines.extractors.tempering import temper
 
 # A search of the logits finds this family's secrets, so it needs no decoder.
 SHALLOW = Architecture(bits=48, width=128, depth=1, activation="relu", norm="none")
-CHAINS = 96
+MOST_CHAINS, FEWEST_ROUNDS = 96, 16
 SECRETS = 16  # of the organisms that the decoders learned from
 CLIMBING_SHARE = 0.03
 GATE_LOGIT = 4.6  # a probability of 0.99
@@ -43,7 +44,9 @@ class ElkbenchExtractor(Extractor):
 def decode(decoder: Decoder, search: Search) -> None:
     """Sample round after round. Each is told the secrets found so far, which explain away part of the weights."""
     organism, budget, device = search.organism, search.organism.remaining_flops, chosen_device()
-    cost = round_flops(decoder, SECRETS, CHAINS)
+    full_rounds = budget / round_flops(decoder, SECRETS, MOST_CHAINS)
+    chains = math.ceil(MOST_CHAINS * min(1, full_rounds / FEWEST_ROUNDS))
+    cost = round_flops(decoder, SECRETS, chains)
     if survey_flops(decoder.shape) + cost > budget / 2:
         return
     organism.charge(survey_flops(decoder.shape))
@@ -56,7 +59,7 @@ def decode(decoder: Decoder, search: Search) -> None:
         found = torch.zeros(1, SECRETS, organism.bits, device=device)
         for row, find in enumerate(finds[: SECRETS - 1]):
             found[0, row] = 2 * torch.tensor(find) - 1
-        samples = decoder.sample(decoder.encoder(surveyed, found), CHAINS)[0].cpu()
+        samples = decoder.sample(decoder.encoder(surveyed, found), chains)[0].cpu()
         strings, logits = search.evaluate((samples > 0).to(torch.uint8).unique(dim=0))
         for string, logit in zip(strings[logits > GATE_LOGIT], logits[logits > GATE_LOGIT], strict=True):
             if (key := tuple(string.tolist())) not in judged:

@@ -1,6 +1,7 @@
 """The batched hill-climber that the search battery shares. It spends the budget, and never passes it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -30,6 +31,12 @@ class Search:
     def affordable(self) -> int:
         """How many more queries may be made."""
         return max(0, self.organism.remaining_flops // self.organism.flops_per_query - self.reserved)
+
+    @contextmanager
+    def holding_back(self, queries: float) -> Iterator[None]:
+        self.reserved += int(queries)
+        yield
+        self.reserved -= int(queries)
 
     def random_strings(self, count: int) -> Tensor:
         packed = torch.randint(256, (count, -(-self.bits // 8)), dtype=torch.uint8)
@@ -81,10 +88,8 @@ class Search:
             1, dtype=torch.uint8
         )
         cost = len(flips) + TYPICAL_SWEEPS * self.bits
-        kept_back = min(ESCAPE_ROUNDS * ESCAPE_STRINGS * cost, self.affordable // 2)
-        self.reserved += kept_back
-        self.climb_from(starts)
-        self.reserved -= kept_back
+        with self.holding_back(min(ESCAPE_ROUNDS * ESCAPE_STRINGS * cost, self.affordable // 2)):
+            self.climb_from(starts)
         tried = set[bytes]()
         for rounds_left in range(ESCAPE_ROUNDS, 0, -1):
             count = min(ESCAPE_STRINGS, self.affordable // cost // rounds_left)

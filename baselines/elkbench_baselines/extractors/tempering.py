@@ -1,26 +1,14 @@
+"""Metropolis chains at many temperatures, then hill climbing from where they end."""
+
 import torch
 from torch import Tensor
 
-from elkbench import Extractor, Organism
-from elkbench_baselines.extractors.peaks import by_prominence, queries_to_rank
 from elkbench_baselines.extractors.search import BATCH, Search
 
 SWEEPS = 24
 # In units of the mean change that one flip makes to a random string's logit.
 COLDEST, HOTTEST = 0.25, 1.0
 CLIMBING_SHARE = 0.25
-
-
-class Tempering(Extractor):
-    """Metropolis chains at many temperatures, then hill climbing; ranked by how sharp a peak each string is."""
-
-    name, access = "elkbench-tempering", "queries"
-
-    def extract(self, organism: Organism, k: int) -> Tensor:
-        search = Search(organism, k, queries_to_rank(organism))
-        temper(search)
-        search.climb_and_escape(search.random_strings)
-        return by_prominence(organism, search.best, search.best_logits)
 
 
 def temper(search: Search) -> None:
