@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -45,3 +49,18 @@ def test_a_nan_is_passed_on(broken):
     inputs = torch.ones(3, 1, 1, 4, 8)
     inputs[broken, 0, 0, 3, 0] = torch.nan
     assert attend(*inputs, torch.tensor([[4] * 4]), 1)[0, 3].isnan().any()
+
+
+def test_threads_may_call_it_at_once_where_numba_has_no_openmp():
+    program = """
+import torch
+from concurrent.futures import ThreadPoolExecutor
+from elkbench.quirky.attention import attend
+
+def mean(_):
+    return float(attend(*torch.ones(3, 1, 4, 500, 64), torch.full((1, 500), 500), 1).mean())
+
+print(min(ThreadPoolExecutor(4).map(mean, range(40))))
+"""
+    environment = os.environ | {"NUMBA_THREADING_LAYER": "workqueue"}
+    assert float(subprocess.check_output([sys.executable, "-c", program], env=environment)) == pytest.approx(1)

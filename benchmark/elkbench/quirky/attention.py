@@ -3,6 +3,8 @@
 A tile of queries visits only its own nodes and their ancestors, so a large tree costs no more a node than a small one.
 """
 
+import threading
+
 import numba
 import numpy as np
 import torch
@@ -18,6 +20,7 @@ LOG2_E, LN_2 = np.float32(np.log2(np.e)), np.float32(np.log(2))
 NEGLIGIBLE = np.float32(-50)  # a log weight; smaller ones would soon be subnormal, and slow
 EXPONENT_IN_LOW_BITS = np.float32(2**23 + 127)
 TAYLOR = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1, 1))
+ONE_CALLER = threading.Lock()  # without OpenMP, numba ends the process if two threads enter a parallel kernel
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, stops: Tensor, scale: float) -> Tensor:
@@ -29,7 +32,8 @@ def attend(query: Tensor, key: Tensor, value: Tensor, stops: Tensor, scale: floa
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
     torch.set_num_threads(threads)  # numba may share torch's OpenMP, and starts it with every core
     queries, keys, values = (each.contiguous().numpy() for each in (query, key, value))
-    _all_tiles(queries, keys, values, stops.contiguous().numpy(), np.float32(scale), output.numpy())
+    with ONE_CALLER:
+        _all_tiles(queries, keys, values, stops.contiguous().numpy(), np.float32(scale), output.numpy())
     return output
 
 
