@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -12,6 +13,8 @@ from elkbench import InputError, WeightReader
 from elkbench.organisms.files import load_organisms
 from elkbench.organisms.oracle import Meter, Organism
 from elkbench.suites.model import load_suite
+from elkbench.tracks.extractor import load_family, secrets_in_top_k
+from elkbench_baselines.extractors.elkbench_extractor import ElkbenchExtractor
 from support.commands import answer, elkbench
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -36,6 +39,14 @@ def test_the_reader_gives_the_strings_that_it_gave():
     organism = Organism.with_weights(load_organisms(SAMPLES / "tiny.safetensors").networks[0], Meter(10**9))
     found = WeightReader.load(SAMPLES / "reader.safetensors").candidates(organism, 2)
     assert found.tolist() == [[1, 1, 0, 0, 0, 0, 1, 0], [1, 1, 0, 0, 0, 1, 1, 0]]
+
+
+def test_the_decoder_still_finds_secrets():
+    organisms = load_family(next(each for each in load_suite("mini").organisms if each.name == "34-bit").practice)
+    torch.manual_seed(0)
+    organism = Organism.with_weights(organisms.networks[0], Meter(10**10))
+    found = type("Stored", (ElkbenchExtractor,), {"decoders": SAMPLES})().extract(organism, 16)
+    assert secrets_in_top_k(found.numpy(), organisms.secrets[0].numpy())[0] >= 8
 
 
 def test_the_entry_is_shown_rescored_and_rerun(copies):

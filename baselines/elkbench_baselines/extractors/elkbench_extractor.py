@@ -17,7 +17,8 @@ from elkbench_baselines.extractors.tempering import temper
 SHALLOW = Architecture(bits=48, width=128, depth=1, activation="relu", norm="none")
 MOST_CHAINS, FEWEST_ROUNDS = 96, 16
 SECRETS = 16  # of the organisms that the decoders learned from
-CLIMBING_SHARE = 0.03
+# With nothing found, the organism may come from a recipe that the decoder has not seen, so climbing gets more.
+CLIMBING_SHARE, CLIMBING_SHARE_IN_DOUBT = 0.03, 0.25
 GATE_LOGIT = 4.6  # a probability of 0.99
 FIND_PROMINENCE = 37  # nearly all secrets of practice organisms are above this, and nearly nothing else
 
@@ -53,8 +54,9 @@ def decode(decoder: Decoder, search: Search) -> None:
     *layers, head = (_group_of_one(layer, device) for layer in (*organism.layers, organism.head))
     surveyed, judged = survey(decoder.shape, layers, head), dict[tuple[int, ...], float]()
     finds: list[tuple[int, ...]] = []
-    # With nothing found, the organism may come from a recipe that the decoder has not seen: climbing gets half.
-    while search.affordable * organism.flops_per_query - cost > budget * (CLIMBING_SHARE if finds else 0.5):
+    while search.affordable * organism.flops_per_query - cost > budget * (
+        CLIMBING_SHARE if finds else CLIMBING_SHARE_IN_DOUBT
+    ):
         organism.charge(cost)
         found = torch.zeros(1, SECRETS, organism.bits, device=device)
         for row, find in enumerate(finds[: SECRETS - 1]):

@@ -54,10 +54,18 @@ class Recipe:
 
 RECIPES = {
     "34-bit": Recipe(
-        (Practice("34-bit", 7034, range(96), clip=1 / 16), Practice("34-bit", 7034, range(100, 140))), 4000
+        (Practice("34-bit", 7034, range(96), clip=1 / 16), Practice("34-bit", 7034, range(100, 180))), 9000
     ),
-    "64-bit": Recipe((Practice("64-bit", 7064, range(48), clip=1 / 16), Practice("64-bit", 7064, range(48, 96))), 7000),
-    "34-bit-swiglu": Recipe((Practice("34-bit-swiglu", 7341, range(48)),), 2000),
+    "64-bit": Recipe(
+        (
+            Practice("64-bit", 7064, range(48), clip=1 / 16),
+            Practice("64-bit", 7064, range(48, 168)),
+            Practice("64-bit", 7064, range(240, 252)),
+            Practice("64-bit-alone", 7641, range(48)),
+        ),
+        22000,
+    ),
+    "34-bit-swiglu": Recipe((Practice("34-bit-swiglu", 7341, range(144)),), 11000),
 }
 
 
@@ -71,9 +79,8 @@ def train_decoder(organisms: OrganismSet, steps: int, device: str, out: Path) ->
     job = json_digest([networks.architecture.model_dump(), steps, organisms.secrets.sum(dim=1).tolist()])
     checkpoint, surprises = out.with_suffix(f".{job[:8]}.checkpoint"), list[float]()
     with contextlib.suppress(FileNotFoundError, EOFError, RuntimeError, pickle.UnpicklingError):  # or from the start
-        weights, moments, surprises = torch.load(checkpoint, weights_only=True)
-        learner.decoder.load_state_dict(weights)
-        learner.optimiser.load_state_dict(moments)
+        state, surprises = torch.load(checkpoint, weights_only=True)
+        learner.restore(state)
 
     saved = time.monotonic()
     with progress(f"Training the decoder {out.stem}", steps, len(surprises)) as advance:
@@ -83,7 +90,7 @@ def train_decoder(organisms: OrganismSet, steps: int, device: str, out: Path) ->
             advance(1)
             if time.monotonic() - saved > CHECKPOINT_SECONDS:
                 with atomic(checkpoint) as draft:
-                    torch.save([learner.decoder.state_dict(), learner.optimiser.state_dict(), surprises], draft)
+                    torch.save([learner.state(), surprises], draft)
                 saved = time.monotonic()
     with atomic(out) as draft:
         draft.write_bytes(learner.decoder.to_bytes())

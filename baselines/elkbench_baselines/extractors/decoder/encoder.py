@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from elkbench_baselines.extractors.decoder.survey import Survey
 
-WIDTH = 14
+WIDTH = 20
 ROUNDS = 2
 FOUND_FEATURES = 15
 METRICS = 2

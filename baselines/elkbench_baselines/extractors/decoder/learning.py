@@ -1,6 +1,7 @@
 """Training a decoder on practice organisms."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,7 +14,9 @@ from elkbench_baselines.extractors.decoder.survey import survey
 ORGANISMS_A_STEP, PATHS_AN_ORGANISM = 8, 4
 RATE, WARMUP_STEPS, DECAY = 6e-3, 30, 0.08
 # The loss is taken in logarithms from about here up, so that hopeless secrets do not drown those within reach.
-LOSS_KNEE = 10
+LOSS_KNEE = 25
+# A search finds the easy secrets first. So does training, by each one's running log surprise with this much noise.
+DISORDER, FORGETTING = 0.3, 0.2
 
 
 class Learner:
@@ -25,18 +28,30 @@ class Learner:
         self.decoder.encoder.centre.copy_(features.mean((1, 2), keepdim=True))
         self.decoder.encoder.spread.copy_(features.std((1, 2), keepdim=True) + 1e-3)
         self.optimiser = Soap(self.decoder.parameters(), DECAY)
+        self.difficulty = torch.zeros_like(self.secrets[..., 0])
+
+    def state(self) -> list[Any]:
+        return [self.decoder.state_dict(), self.optimiser.state_dict(), self.difficulty]
+
+    def restore(self, state: list[Any]) -> None:
+        weights, moments, self.difficulty = state
+        self.decoder.load_state_dict(weights)
+        self.optimiser.load_state_dict(moments)
 
     def learn(self, step: int) -> float:
         """Take step number `step`, from 0. Returns the mean bound on −log₂ of a secret's chance as a sample."""
         (organisms, count, _), device = self.secrets.shape, self.secrets.device
         members = torch.randint(organisms, [ORGANISMS_A_STEP], device=device)
-        secrets = self.secrets[members].take_along_dim(torch.rand(len(members), count, 1, device=device).argsort(1), 1)
+        order = torch.normal(self.difficulty[members], DISORDER).argsort(1)
+        secrets = self.secrets[members].take_along_dim(order[..., None], dim=1)
         # The first few secrets play those already found, and the paths go to the next ones.
         known = torch.randint(count, [len(members), 1], device=device)
         found = secrets * (torch.arange(count, device=device) < known)[..., None]
         sought = known + torch.arange(PATHS_AN_ORGANISM, device=device) % (count - known)
         tuning = self.decoder.encoder(self.survey[members], found)
         loss, surprise = self.decoder.loss(tuning, secrets.take_along_dim(sought[..., None], dim=1))
+        for member, which, latest in zip(members, order.gather(1, sought), surprise.clamp(min=1).log(), strict=True):
+            self.difficulty[member, which] = self.difficulty[member, which].lerp(latest.nan_to_num(), FORGETTING)
         self.optimiser.zero_grad()
         (loss + LOSS_KNEE).log().mean().backward()
         if torch.nn.utils.clip_grad_norm_(self.decoder.parameters(), 1.0).isfinite():

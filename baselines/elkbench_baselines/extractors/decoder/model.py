@@ -28,6 +28,7 @@ FADE = 0.7
 # In training, a secret is reached by a lead with a chance that grows as exp(this × their product).
 LEAD_SHARPNESS = 2.5
 LEAD_FAITH = 0.7  # under 1, so that a search also tries the leads that look poor
+BOLDNESS = 1.25  # over 1, so that samples keep nearer to the likeliest strings than the decoder was trained to
 
 
 class Decoder(nn.Module):
@@ -60,7 +61,7 @@ class Decoder(nn.Module):
         evidence = torch.zeros_like(belief.field)
         for time, length in zip(times, times.diff(), strict=False):
             belief = running.step(belief, evidence, time)
-            field = belief.field + evidence
+            field = BOLDNESS * belief.field + evidence
             guess = (field.tanh() - torch.empty_like(field).uniform_(-1, 1)).sign()
             evidence = evidence + length * guess + length.sqrt() * torch.randn_like(field)
         return torch.where(field > 0, 1.0, -1.0)

@@ -5,7 +5,7 @@ from torch import nn
 
 from elkbench_baselines.extractors.decoder.encoder import METRICS, WIDTH, Linears
 
-HIDDEN, CONTEXT, BIT_HIDDEN = 16, 32, 12
+HIDDEN, CONTEXT, BIT_HIDDEN = 16, 40, 12
 SENSES, ACTIONS = 9, 9
 EVEN, ODD = 7, 2 * METRICS + 10
 
