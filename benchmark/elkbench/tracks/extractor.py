@@ -195,6 +195,15 @@ class ExtractorTrack(Track):
 
     def headline(self, measured: Measured) -> tuple[Samples, dict[str, Samples]]:
         families = list(by_task(measured).values())
-        published = [mean(cells) for cells in families if cells[0][1].details["published"]]
-        beside = {"published families": np.mean(published, axis=0)} if 0 < len(published) < len(families) else {}
-        return np.mean([mean(cells) for cells in families], axis=0), beside
+        published = [cells for cells in families if cells[0][1].details["published"]]
+        beside = {"published families": _over_families(published)} if 0 < len(published) < len(families) else {}
+        return _over_families(families), beside
+
+
+def _over_families(families: Sequence[Measured]) -> Samples:
+    """A family of one organism shows no spread of its own, so such families are drawn among one another."""
+    scores = {cells[0][0].task: mean(cells) for cells in families}
+    if lone := sorted(cells[0][0].task for cells in families if len(cells) == 1):
+        for task, draws in zip(lone, resampling_weights(np.array(lone), None, "lone families").T, strict=True):
+            scores[task] = scores[task] * draws
+    return np.asarray(np.mean(list(scores.values()), axis=0))
