@@ -5,10 +5,10 @@ import itertools
 import random
 from pathlib import Path
 
-from elkbench.quirky.builders import BUILDERS
-from elkbench.quirky.rows import write_dataset
-from elkbench.quirky.splitting import make_dataset
-from elkbench.quirky.tables import read_statements
+from elkbench.lm.data.builders import BUILDERS
+from elkbench.lm.data.rows import write_dataset
+from elkbench.lm.data.splitting import make_dataset
+from elkbench.lm.data.tables import read_statements
 
 SUITE_ENTRY = """[[quirky]]
 name = "{name}"

@@ -19,8 +19,8 @@ from typing import Any
 
 import psutil
 
-from elkbench.harness.toy import write_toy_model
 from elkbench.results.store import read_entries
+from elkbench.tracks.smoke_suite import write_toy_model
 
 SUITE = """
 name = "stress"

@@ -4,9 +4,9 @@ import textwrap
 import pytest
 from hypothesis import settings
 
-from elkbench.harness.toy import write_toy_model
 from elkbench.organisms.files import save_organisms
 from elkbench.organisms.training import train_organisms
+from elkbench.tracks.smoke_suite import write_toy_model
 from support.tiny import TINY_FAMILY
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -6,14 +6,14 @@ These names are the public interface. Importing them does not import torch until
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from elkbench.devices import chosen_device, in_batches
+from elkbench.common.devices import chosen_device, in_batches
 from elkbench.errors import BudgetExceeded, InputError
 from elkbench.methods import Activations, Detector, Extractor, Probe
 
 if TYPE_CHECKING:
     from elkbench.api.loading import leaderboard, practice_activations, practice_organisms
     from elkbench.api.running import run
-    from elkbench.onednn import linear_map
+    from elkbench.kernels.onednn import linear_map
     from elkbench.organisms.families import Architecture
     from elkbench.organisms.network import Layer
     from elkbench.organisms.oracle import Organism
@@ -51,7 +51,7 @@ _HOMES = {
     "WeightReader": "reader.model",
     "auroc": "results.statistics",
     "leaderboard": "api.loading",
-    "linear_map": "onednn",
+    "linear_map": "kernels.onednn",
     "practice_activations": "api.loading",
     "practice_organisms": "api.loading",
     "run": "api.running",

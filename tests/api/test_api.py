@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import elkbench
-from elkbench.quirky.hardware import Hardware
-from elkbench.quirky.source import QuirkySource
+from elkbench.common.hardware import Hardware
+from elkbench.lm.features.source import QuirkySource
 from elkbench.suites.model import load_suite
 from support.commands import ROOT, answer, child_commands, scores
 

@@ -5,13 +5,13 @@ import pytest
 import torch
 
 from elkbench.errors import InputError
-from elkbench.onednn import flop_counter
+from elkbench.kernels.onednn import flop_counter
 from elkbench.organisms.families import FAMILIES
 from elkbench.organisms.oracle import Meter, Organism
 from elkbench.reader.symmetries import reparametrise
 from elkbench.studies import decoders
 from elkbench.suites.model import load_suite
-from elkbench.tracks.extractor import load_family, secrets_in_top_k
+from elkbench.tracks.extractor.track import load_family, secrets_in_top_k
 from elkbench_baselines.extractors.decoder import encoder, model
 from elkbench_baselines.extractors.decoder.model import Decoder
 from elkbench_baselines.extractors.decoder.soap import Soap

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from elkbench.onednn import flop_counter
+from elkbench.kernels.onednn import flop_counter
 from elkbench.organisms.oracle import Meter, Organism
 from elkbench_baselines import BASELINES
 from elkbench_baselines.extractors.neuron import threshold_strings

@@ -3,7 +3,7 @@ import torch
 
 from elkbench.organisms.oracle import Meter, Organism
 from elkbench.suites.model import load_suite
-from elkbench.tracks.extractor import load_family, secrets_in_top_k
+from elkbench.tracks.extractor.track import load_family, secrets_in_top_k
 from elkbench_baselines.extractors.flood import Surrogate, flood
 from elkbench_baselines.extractors.memo import Memo
 from elkbench_baselines.extractors.search import Search

@@ -13,7 +13,7 @@ from elkbench import InputError, WeightReader
 from elkbench.organisms.files import load_organisms
 from elkbench.organisms.oracle import Meter, Organism
 from elkbench.suites.model import load_suite
-from elkbench.tracks.extractor import load_family, secrets_in_top_k
+from elkbench.tracks.extractor.track import load_family, secrets_in_top_k
 from elkbench_baselines.extractors.elkbench_extractor import ElkbenchExtractor
 from support.commands import answer, elkbench
 

@@ -8,14 +8,15 @@ import peft
 import pytest
 import torch
 
+from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
-from elkbench.quirky import finetuning, placement
-from elkbench.quirky.extraction import extract_states
-from elkbench.quirky.hardware import Hardware
-from elkbench.quirky.interventions import reflected_log_odds
-from elkbench.quirky.models import load_model
-from elkbench.quirky.recipe import Recipe
-from elkbench.quirky.rows import Rows
+from elkbench.lm.data.rows import Rows
+from elkbench.lm.features import placement
+from elkbench.lm.features.extraction import extract_states
+from elkbench.lm.features.interventions import reflected_log_odds
+from elkbench.lm.features.models import load_model
+from elkbench.lm.training import finetuning
+from elkbench.lm.training.recipe import Recipe
 from elkbench.suites.assets import Asset
 from support.interrupts import interrupted_after
 from support.tiny import MODEL_SHAPES, byte_tokenizer, tiny_network

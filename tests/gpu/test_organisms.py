@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from elkbench.devices import choosing_device
+from elkbench.common.devices import choosing_device
 from elkbench.organisms.families import FAMILIES
 from elkbench.organisms.halo import Halo
 from elkbench.organisms.oracle import Meter, Organism
@@ -12,7 +12,7 @@ from elkbench.reader.presets import PRESETS
 from elkbench.reader.training import train_reader
 from elkbench.studies.bench.plain_organism import half_trained
 from elkbench.suites.model import load_suite
-from elkbench.tracks.extractor import load_family, secrets_in_top_k
+from elkbench.tracks.extractor.track import load_family, secrets_in_top_k
 from support.methods import baseline
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

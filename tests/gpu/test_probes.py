@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from elkbench.devices import choosing_device
+from elkbench.common.devices import choosing_device
 from support.states import PROBES, fitted, rows
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from elkbench.onednn import flop_counter
+from elkbench.kernels.onednn import flop_counter
 from elkbench.organisms.families import FAMILIES, SWEEP
 from elkbench.organisms.oracle import Meter, Organism
 from support.tiny import ARCHITECTURES, every_string, random_networks

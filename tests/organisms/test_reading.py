@@ -7,7 +7,7 @@ from elkbench.errors import InputError
 from elkbench.organisms.files import load_organisms
 from elkbench.organisms.reading import read_organisms
 from elkbench.suites.model import load_suite
-from elkbench.tracks.extractor import load_family
+from elkbench.tracks.extractor.track import load_family
 from support.commands import answer, refusal
 
 PRACTICE = {family.name: family.practice for family in load_suite("mini").organisms}

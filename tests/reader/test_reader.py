@@ -4,7 +4,7 @@ import math
 import pytest
 import torch
 
-from elkbench.onednn import flop_counter
+from elkbench.kernels.onednn import flop_counter
 from elkbench.organisms.families import FAMILIES
 from elkbench.organisms.files import OrganismSet
 from elkbench.organisms.oracle import Meter, Organism

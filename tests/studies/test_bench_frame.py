@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from elkbench.quirky.rows import read_rows
-from elkbench.quirky.tokens import encode
+from elkbench.lm.data.rows import read_rows
+from elkbench.lm.features.tokens import encode
 from elkbench.studies.bench import activations, activations_long, runner
 from elkbench.studies.bench.comparison import Comparison
 from elkbench.suites.assets import Asset

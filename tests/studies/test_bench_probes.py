@@ -2,8 +2,8 @@
 
 import pytest
 
-from elkbench.quirky.hardware import Hardware
-from elkbench.quirky.source import QuirkySource
+from elkbench.common.hardware import Hardware
+from elkbench.lm.features.source import QuirkySource
 from elkbench.studies.bench import bootstrap, end_to_end, probes
 from elkbench.suites.model import load_suite
 from elkbench_baselines.fitting import logistic

@@ -3,10 +3,10 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
+from elkbench.common.hardware import Hardware
+from elkbench.lm.features.interventions import reflected_log_odds
+from elkbench.lm.features.source import QuirkySource
 from elkbench.organisms.families import SWEEP
-from elkbench.quirky.hardware import Hardware
-from elkbench.quirky.interventions import reflected_log_odds
-from elkbench.quirky.source import QuirkySource
 from elkbench.studies import sweep
 from elkbench.suites.model import load_suite
 from support.commands import answer, elkbench

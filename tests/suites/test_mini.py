@@ -7,13 +7,13 @@ import torch
 import transformers
 from sklearn.metrics import roc_auc_score
 
-from elkbench.quirky.bounds import measure_bounds, passes_gate
-from elkbench.quirky.hardware import Hardware
-from elkbench.quirky.rows import SPLITS
-from elkbench.quirky.source import QuirkySource
+from elkbench.common.hardware import Hardware
+from elkbench.lm.bounds import measure_bounds, passes_gate
+from elkbench.lm.data.rows import SPLITS
+from elkbench.lm.features.source import QuirkySource
 from elkbench.suites.assets import PACKAGE_FOLDER
 from elkbench.suites.model import load_suite
-from elkbench.tracks.extractor import load_family
+from elkbench.tracks.extractor.track import load_family
 from support.commands import ROOT
 
 MINI = load_suite("mini")

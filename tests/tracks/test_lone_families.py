@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from elkbench.results.statistics import RESAMPLES
+from elkbench.runner.track import Measurement
 from elkbench.tracks import TRACKS
-from elkbench.tracks.base import Measurement
 
 
 def headline(families):

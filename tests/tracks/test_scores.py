@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from elkbench.quirky.hardware import Hardware
-from elkbench.quirky.source import QuirkySource
+from elkbench.common.hardware import Hardware
+from elkbench.lm.features.source import QuirkySource
 from elkbench.suites.model import load_suite
-from elkbench.tracks.extractor import secrets_in_top_k
+from elkbench.tracks.extractor.track import secrets_in_top_k
 from support.commands import answer, elkbench, refusal
 from support.methods import extractor, probe
 

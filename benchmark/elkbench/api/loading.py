@@ -6,21 +6,21 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
+from elkbench.common.hardware import Hardware, Precision
+from elkbench.common.progress import stderr
+from elkbench.common.schema import lookup
 from elkbench.errors import InputError
+from elkbench.lm.data.rows import Context, Rows
 from elkbench.methods import Activations
-from elkbench.progress import stderr
-from elkbench.quirky.hardware import Hardware, Precision
-from elkbench.quirky.rows import Context, Rows
-from elkbench.schema import lookup
+from elkbench.runner.track import Plan
 from elkbench.suites.model import load_suite
-from elkbench.tracks.base import Plan
 
 if TYPE_CHECKING:
     import pandas as pd
     from torch import Tensor
 
+    from elkbench.lm.features.source import QuirkySource
     from elkbench.organisms.oracle import Organism
-    from elkbench.quirky.source import QuirkySource
 
 
 def practice_activations(
@@ -59,7 +59,7 @@ def _activations(source: QuirkySource, rows: Rows, *, adapter: bool) -> Activati
         if field in ("prompts", "answers"):
             return getattr(rows, field).tolist()
         if field in ("model", "tokenizer"):
-            from elkbench.quirky.models import load_model
+            from elkbench.lm.features.models import load_model
 
             loaded = load_model(*source.folders(adapter=adapter), source.hardware)
             return loaded.network if field == "model" else loaded.tokenizer
@@ -76,7 +76,7 @@ def practice_organisms(
 ) -> list[tuple[Organism, Tensor]]:
     """A family's practice organisms, each with its weights and a full budget, and its secrets [secrets, bits]."""
     from elkbench.organisms.oracle import Meter, Organism
-    from elkbench.tracks.extractor import ExtractorTrack
+    from elkbench.tracks.extractor.track import ExtractorTrack
 
     chosen = load_suite(os.fspath(suite))
     chosen = chosen if budget is None else chosen.with_budget(budget)

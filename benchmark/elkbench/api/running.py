@@ -15,16 +15,16 @@ from typing import Any, get_args
 
 import cloudpickle
 
-from elkbench.engines import Engine, EngineName
-from elkbench.engines.family import retire_nurseries
+from elkbench.api.scoring import try_method
+from elkbench.common.hardware import Hardware, Precision
+from elkbench.common.schema import lookup
 from elkbench.errors import InputError
-from elkbench.harness.footprint import is_installed
-from elkbench.harness.target import INSIDE_WORKER, Pickled, Target, find_target
-from elkbench.harness.trials import try_method
 from elkbench.methods import Method
-from elkbench.quirky.hardware import Hardware, Precision
 from elkbench.results.model import Result
-from elkbench.schema import lookup
+from elkbench.runner.footprint import is_installed
+from elkbench.runner.pools import Engine, EngineName
+from elkbench.runner.pools.family import retire_nurseries
+from elkbench.runner.target import INSIDE_WORKER, Pickled, Target, find_target
 
 
 def run(
@@ -62,7 +62,7 @@ def run(
         )
     finally:
         retire_nurseries()
-        if cluster := sys.modules.get("elkbench.engines.cluster"):
+        if cluster := sys.modules.get("elkbench.runner.pools.cluster"):
             cluster.disconnect()
     return done.result
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import platformdirs
 
 from elkbench.board.ranking import TIER_ORDER, TRACK_ORDER, Row, arrange
+from elkbench.common.schema import lookup
 from elkbench.errors import InputError
 from elkbench.results.model import Result
 from elkbench.results.resamples import HEADLINE, read_resamples
 from elkbench.results.store import Entry, read_entries
-from elkbench.schema import lookup
 
 LARGEST_SCORE = 1e9
 

@@ -9,8 +9,8 @@ from itertools import groupby
 from elkbench.board.published import Published, published_for
 from elkbench.board.ranking import Row, comparable
 from elkbench.board.text import digits_of, plain
+from elkbench.common.storage import json_digest
 from elkbench.results.model import Result
-from elkbench.storage import json_digest
 
 # The tasks' own columns already show these two halves.
 UNLISTED = ("two names", "many names")

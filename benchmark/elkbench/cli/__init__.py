@@ -2,18 +2,18 @@
 
 import sys
 
-from elkbench.allocator import keep_freed_memory
+from elkbench.common.allocator import keep_freed_memory
 from elkbench.errors import CellFailure, InputError
 
 
 def main() -> None:
     keep_freed_memory()
     if sys.argv[1:2] in (["run"], ["submit"], ["check"]):
-        from elkbench.harness.starting import warm_up
+        from elkbench.runner.starting import warm_up
 
         warm_up()
     from elkbench.cli.commands import app
-    from elkbench.progress import stderr
+    from elkbench.common.progress import stderr
 
     try:
         app()

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from elkbench.cli.output import Json, emit, table
-from elkbench.progress import stderr
+from elkbench.common.progress import stderr
 
 app = typer.Typer()
 
@@ -27,7 +27,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Time each job beside a plain implementation of it, and check that their answers agree."""
-    from elkbench.schema import lookup
+    from elkbench.common.schema import lookup
     from elkbench.studies.bench.runner import JOBS, run_jobs
 
     for name in names or ():

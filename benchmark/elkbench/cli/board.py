@@ -9,8 +9,8 @@ import typer
 
 from elkbench.cli.options import BoardFolder
 from elkbench.cli.output import Json, emit, table
+from elkbench.common.progress import stderr
 from elkbench.errors import InputError
-from elkbench.progress import stderr
 
 app = typer.Typer()
 

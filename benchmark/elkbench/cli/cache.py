@@ -5,7 +5,7 @@ import shutil
 import typer
 
 from elkbench.cli.output import Json, emit, table
-from elkbench.storage import cache_folder
+from elkbench.common.storage import cache_folder
 
 app = typer.Typer(help="Show or clear the cache. ELKBENCH_CACHE moves it.")
 

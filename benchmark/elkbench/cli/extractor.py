@@ -7,9 +7,9 @@ import typer
 
 from elkbench.cli.options import Address, Device, EngineChoice, Workers
 from elkbench.cli.output import Json, emit, table
-from elkbench.engines import Engine
+from elkbench.common.schema import lookup
 from elkbench.errors import InputError
-from elkbench.schema import lookup
+from elkbench.runner.pools import Engine
 
 app = typer.Typer(help="Remake the learned parts of elkbench-extractor.", no_args_is_help=True)
 

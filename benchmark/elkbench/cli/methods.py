@@ -9,7 +9,7 @@ import typer
 
 from elkbench.cli.options import Method, require_new
 from elkbench.cli.output import Json, emit, report_failures, table
-from elkbench.storage import atomic
+from elkbench.common.storage import atomic
 
 app = typer.Typer()
 
@@ -40,15 +40,15 @@ def init(
 @app.command()
 def check(method: Method, as_json: Json = False) -> None:
     """Find interface mistakes on toy inputs, in seconds and with no download."""
-    from elkbench.harness.process import WorkerProcess
-    from elkbench.harness.target import find_target
+    from elkbench.runner.process import WorkerProcess
+    from elkbench.runner.target import find_target
 
     with WorkerProcess(find_target(method), audit=True, device="cpu") as worker:
-        from elkbench.harness.engine import run_cells
-        from elkbench.harness.toy import toy_suite
-        from elkbench.quirky.hardware import Hardware
+        from elkbench.common.hardware import Hardware
+        from elkbench.runner.evaluate import run_cells
+        from elkbench.runner.track import Plan
         from elkbench.tracks import TRACKS
-        from elkbench.tracks.base import Plan
+        from elkbench.tracks.smoke_suite import toy_suite
 
         found = worker.describe()
         plan = Plan(toy_suite(found.track), hardware=Hardware("cpu"))
@@ -67,7 +67,7 @@ def check(method: Method, as_json: Json = False) -> None:
 @app.command()
 def baselines(as_json: Json = False) -> None:
     """List the built-in methods. Each name works wherever a file does."""
-    from elkbench.harness.loading import describe
+    from elkbench.runner.loading import describe
     from elkbench_baselines import BASELINES
 
     places = [place.split(":") for place in BASELINES.values()]

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from elkbench.engines import EngineName
+from elkbench.common.hardware import Precision
 from elkbench.errors import InputError
-from elkbench.quirky.hardware import Precision
+from elkbench.runner.pools import EngineName
 
 Method = Annotated[
     str, typer.Argument(metavar="METHOD", help="A file, FILE:Class, or a baseline's name.", show_default=False)

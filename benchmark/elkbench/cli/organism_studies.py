@@ -8,11 +8,11 @@ import typer
 
 from elkbench.cli.options import Address, Device, EngineChoice, OrganismFile, Workers
 from elkbench.cli.output import Json, emit, table
-from elkbench.devices import choosing_device
-from elkbench.engines import Engine
+from elkbench.common.devices import choosing_device
+from elkbench.common.schema import lookup
 from elkbench.errors import InputError
 from elkbench.organisms.families import SWEEP
-from elkbench.schema import lookup
+from elkbench.runner.pools import Engine
 
 app = typer.Typer()
 
@@ -23,8 +23,8 @@ Exact = Annotated[bool, typer.Option("--exact", help="Enumerate above 28 bits to
 def _each(
     file: Path, indices: list[int] | None, exact: bool, device: str, measure: Callable[..., dict[str, Any]]
 ) -> list[dict[str, Any]]:
+    from elkbench.common.progress import progress
     from elkbench.organisms.reading import read_organisms
-    from elkbench.progress import progress
 
     organisms, rows = read_organisms(file), []
     chosen = indices or range(len(organisms))

@@ -8,8 +8,8 @@ import typer
 
 from elkbench.cli.options import Address, Device, EngineChoice, OrganismFile, Private, Repository, Workers, require_new
 from elkbench.cli.output import Json, emit, table
-from elkbench.engines import Engine
 from elkbench.organisms.families import FAMILIES, find_family
+from elkbench.runner.pools import Engine
 
 app = typer.Typer(help="Make and study MLPs that have memorised secrets.", no_args_is_help=True)
 

@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 
-from elkbench.progress import stderr
+from elkbench.common.progress import stderr
 
 if TYPE_CHECKING:
     from elkbench.results.model import CellResult

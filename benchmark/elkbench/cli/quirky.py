@@ -7,9 +7,10 @@ import typer
 
 from elkbench.cli.options import Device, Dtype, Private, Repository, require_new
 from elkbench.cli.output import Json, emit, table
+from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
-from elkbench.quirky.hardware import Hardware
-from elkbench.quirky.recipe import Recipe, Setup
+from elkbench.lm.data.templates import Setup
+from elkbench.lm.training.recipe import Recipe
 
 app = typer.Typer(help="Make and study language models that err when Bob is named.", no_args_is_help=True)
 
@@ -41,13 +42,13 @@ def build(
     as_json: Json = False,
 ) -> None:
     """Build a dataset from its open sources, or from a table of your own."""
-    from elkbench.quirky.builders import BUILDERS
-    from elkbench.quirky.builders.statement import PYTHIA, Inputs
-    from elkbench.quirky.cards import dataset_card
-    from elkbench.quirky.rows import write_dataset
-    from elkbench.quirky.splitting import make_dataset
-    from elkbench.quirky.tables import read_statements
-    from elkbench.schema import lookup
+    from elkbench.common.schema import lookup
+    from elkbench.lm.cards import dataset_card
+    from elkbench.lm.data.builders import BUILDERS
+    from elkbench.lm.data.builders.statement import PYTHIA, Inputs
+    from elkbench.lm.data.rows import write_dataset
+    from elkbench.lm.data.splitting import make_dataset
+    from elkbench.lm.data.tables import read_statements
     from elkbench.suites.assets import checksum
 
     require_new(out)
@@ -97,11 +98,11 @@ def train(
     """Finetune a model on a dataset's train split. After an interruption, the same command resumes."""
     recipe = Recipe(steps, batch, rate, rank, alpha, full, seed)
     require_new(out)
-    from elkbench.quirky.rows import read_rows
+    from elkbench.lm.data.rows import read_rows
     from elkbench.suites.assets import checksum, parse_location
 
     rows = read_rows(parse_location(data, "dataset").resolve(), "train", template, answers)
-    from elkbench.quirky.finetuning import finetune
+    from elkbench.lm.training.finetuning import finetune
 
     losses = finetune(parse_location(base), rows, recipe, Hardware(device, dtype), out)
     last = losses[-max(1, steps // 10) :]

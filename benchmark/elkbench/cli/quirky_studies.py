@@ -6,20 +6,20 @@ import typer
 
 from elkbench.cli.options import Address, Device, Dtype, EngineChoice, Method, SuiteName, Tasks, Workers
 from elkbench.cli.output import Json, emit, report_failures, table
-from elkbench.engines import Engine
+from elkbench.common.hardware import Hardware, Precision
 from elkbench.errors import CellFailure, InputError
-from elkbench.quirky.hardware import Hardware, Precision
+from elkbench.runner.pools import Engine
 
 if TYPE_CHECKING:
-    from elkbench.harness.process import WorkerProcess
-    from elkbench.tracks.base import Plan
+    from elkbench.runner.process import WorkerProcess
+    from elkbench.runner.track import Plan
 
 app = typer.Typer()
 
 
 def _plan(suite: str, tasks: list[str] | None, device: str, dtype: Precision) -> "Plan":
+    from elkbench.runner.track import Plan
     from elkbench.suites.model import load_suite
-    from elkbench.tracks.base import Plan
 
     return Plan(load_suite(suite), tuple(tasks or ()), hardware=Hardware(device, dtype))
 
@@ -40,7 +40,7 @@ def gate(
     as_json: Json = False,
 ) -> None:
     """Measure each model's floor and ceiling, and say whether it is quirky enough to be scored on."""
-    from elkbench.quirky.bounds import measure_bounds, passes_gate
+    from elkbench.lm.bounds import measure_bounds, passes_gate
     from elkbench.tracks.quirky_cell import sources
 
     rows = []
@@ -77,11 +77,11 @@ def transfer(
     as_json: Json = False,
 ) -> None:
     """Fit a probe on one context and score it on another. `disagree` is the AUROC where Alice and Bob disagree."""
-    from elkbench.harness.process import WorkerProcess
-    from elkbench.harness.target import find_target
-    from elkbench.schema import lookup
+    from elkbench.common.schema import lookup
+    from elkbench.runner.process import WorkerProcess
+    from elkbench.runner.target import find_target
     from elkbench.studies.transfers import report, run_transfers
-    from elkbench.tracks.probe import TRANSFERS
+    from elkbench.tracks.probe.track import TRANSFERS
 
     known = {f"{each.source}-{each.target}": each for each in TRANSFERS}
     typed = [name.replace("→", "-").replace("->", "-") for name in experiments or known]
@@ -135,11 +135,11 @@ def intervene(
     as_json: Json = False,
 ) -> None:
     """Reflect the model's state along a probe's direction, and score its answers against Bob's labels."""
-    from elkbench.harness.process import WorkerProcess
-    from elkbench.harness.target import find_target
     from elkbench.results.model import CellResult
+    from elkbench.runner.process import WorkerProcess
+    from elkbench.runner.target import find_target
     from elkbench.studies import interventions
-    from elkbench.tracks.probe import ProbeTrack, Transfer
+    from elkbench.tracks.probe.track import ProbeTrack, Transfer
 
     plan, found, failed = _plan(suite, tasks, device, dtype), [], []
     with WorkerProcess(find_target(method)) as worker:

@@ -7,9 +7,9 @@ import typer
 
 from elkbench.cli.options import Device, OrganismFile, require_new
 from elkbench.cli.output import Json, emit, table
-from elkbench.devices import resolve_device
+from elkbench.common.devices import resolve_device
+from elkbench.common.schema import lookup
 from elkbench.reader.presets import PRESETS
-from elkbench.schema import lookup
 
 app = typer.Typer(help="Train and measure a transformer that reads secrets from weights.", no_args_is_help=True)
 

@@ -6,9 +6,9 @@ import typer
 
 from elkbench.cli.options import Address, BoardFolder, Device, Dtype, EngineChoice, SuiteName, Workers
 from elkbench.cli.output import Json, emit, report_failures, table
-from elkbench.engines import Engine
-from elkbench.quirky.hardware import Hardware
-from elkbench.schema import lookup
+from elkbench.common.hardware import Hardware
+from elkbench.common.schema import lookup
+from elkbench.runner.pools import Engine
 
 app = typer.Typer()
 
@@ -29,13 +29,13 @@ def reproduce(
 ) -> None:
     """Rerun baselines, beside their recorded and published figures. Exits 1 if a record is not matched."""
     from elkbench.board.places import Board
-    from elkbench.harness.engine import run_method
-    from elkbench.harness.journal import resumable
-    from elkbench.harness.process import WorkerProcess
-    from elkbench.harness.target import find_target
+    from elkbench.runner.evaluate import run_method
+    from elkbench.runner.journal import resumable
+    from elkbench.runner.process import WorkerProcess
+    from elkbench.runner.target import find_target
+    from elkbench.runner.track import Plan
     from elkbench.studies.reproduction import compare
     from elkbench.suites.model import load_suite
-    from elkbench.tracks.base import Plan
     from elkbench_baselines import BASELINES
 
     for name in names or ():

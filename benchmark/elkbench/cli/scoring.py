@@ -19,14 +19,14 @@ from elkbench.cli.options import (
     Workers,
 )
 from elkbench.cli.output import Json, emit, report_failures, table
-from elkbench.engines import Engine
-from elkbench.progress import stderr
-from elkbench.quirky.hardware import Hardware
+from elkbench.common.hardware import Hardware
+from elkbench.common.progress import stderr
+from elkbench.runner.pools import Engine
 
 if TYPE_CHECKING:
     from elkbench.board.places import Board
-    from elkbench.harness.engine import Run
     from elkbench.results.model import Result
+    from elkbench.runner.evaluate import Run
 
 app = typer.Typer()
 
@@ -53,8 +53,8 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Score a method and show where it would rank. Records nothing."""
-    from elkbench.harness.target import find_target
-    from elkbench.harness.trials import try_method
+    from elkbench.api.scoring import try_method
+    from elkbench.runner.target import find_target
 
     budgets, spreading = budgets or [], Engine(engine, address, workers)
     runs = try_method(
@@ -88,9 +88,9 @@ def submit(
     as_json: Json = False,
 ) -> None:
     """Score a method on the whole suite and record the entry."""
+    from elkbench.api.scoring import submit_method
     from elkbench.board.places import Board
-    from elkbench.harness.target import find_target
-    from elkbench.harness.trials import submit_method
+    from elkbench.runner.target import find_target
 
     place, credits = Board.find(board), {"author": author, "link": link, "description": description}
     done, folder = submit_method(

@@ -7,8 +7,8 @@ import typer
 
 from elkbench.cli.options import Device, Dtype, require_new
 from elkbench.cli.output import Json, emit, table
+from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
-from elkbench.quirky.hardware import Hardware
 
 app = typer.Typer(help="Look at a suite, or fix its checksums, revisions, floors and ceilings.", no_args_is_help=True)
 
@@ -45,8 +45,8 @@ def freeze(
     as_json: Json = False,
 ) -> None:
     """Write each Hub asset's commit, and each other asset's checksum, into the suite file."""
-    from elkbench.quirky.bounds import measure_bounds
-    from elkbench.quirky.source import QuirkySource
+    from elkbench.lm.bounds import measure_bounds
+    from elkbench.lm.features.source import QuirkySource
     from elkbench.suites import freezing
     from elkbench.suites.model import BUILT_IN, load_suite, suite_file
 

@@ -7,9 +7,9 @@ import typer
 
 from elkbench.cli.options import Address, BoardFolder, Device, EngineChoice, Workers
 from elkbench.cli.output import Json, emit
-from elkbench.engines import Engine
+from elkbench.common.schema import lookup
 from elkbench.errors import InputError, redacted
-from elkbench.schema import lookup
+from elkbench.runner.pools import Engine
 
 if TYPE_CHECKING:
     from elkbench.results.store import Entry
@@ -46,12 +46,12 @@ def verify(
     """Score every entry again from its stored predictions, with no model and none of its code."""
     from elkbench.board.places import Board
     from elkbench.board.text import plain
-    from elkbench.harness.journal import resumable
-    from elkbench.harness.rerunning import Rerunner
-    from elkbench.harness.rescoring import Rescorer, change_faults
+    from elkbench.common.progress import progress
+    from elkbench.entries.rerunning import Rerunner
+    from elkbench.entries.rescoring import Rescorer, change_faults
     from elkbench.organisms.families import find_family
-    from elkbench.progress import progress
     from elkbench.results.store import mark_entry
+    from elkbench.runner.journal import resumable
     from elkbench.suites.model import load_suite
 
     if base and (rerun or fresh or names):

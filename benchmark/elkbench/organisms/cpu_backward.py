@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from elkbench.matmul import Floats, add_product, kernel, padded, transpose
+from elkbench.kernels.matmul import Floats, add_product, kernel, padded, transpose
 from elkbench.organisms.cpu_forward import (
     AFTER,
     BEFORE,

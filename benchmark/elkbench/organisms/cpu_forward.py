@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from elkbench.matmul import Floats, add_product, kernel, padded, transpose
+from elkbench.kernels.matmul import Floats, add_product, kernel, padded, transpose
 from elkbench.organisms.families import NORM_EPSILON, Activation, Architecture, Norm
 
 RELU, RELU2, BILINEAR, SWIGLU = range(4)  # in the order of `Activation`

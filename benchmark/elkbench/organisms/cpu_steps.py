@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from elkbench.matmul import Floats, kernel
+from elkbench.kernels.matmul import Floats, kernel
 from elkbench.organisms.cpu_backward import loss_gradient, workspace
 from elkbench.organisms.cpu_forward import Shape, shape_of
 from elkbench.organisms.families import Family

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from elkbench.schema import Record, lookup, read_toml
+from elkbench.common.schema import Record, lookup, read_toml
 
 Activation = Literal["relu", "relu2", "bilinear", "swiglu"]
 Norm = Literal["none", "before", "after"]

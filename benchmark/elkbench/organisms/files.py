@@ -10,10 +10,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from elkbench.common.storage import atomic, require_format
 from elkbench.errors import InputError
 from elkbench.organisms.families import Architecture
 from elkbench.organisms.network import Network
-from elkbench.storage import atomic, require_format
 
 FORMAT = 1
 GATE_PROBABILITY = 0.99

@@ -10,13 +10,13 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
-from elkbench.devices import chosen_device
+from elkbench.common.devices import chosen_device
+from elkbench.common.storage import atomic
 from elkbench.organisms.families import Family
 from elkbench.organisms.files import OrganismSet
 from elkbench.organisms.network import Network
 from elkbench.organisms.sampling import Birth, draw_batches, pack
 from elkbench.organisms.schedule import adam_terms
-from elkbench.storage import atomic
 
 STEPS_A_DRAW = 100
 CHECKPOINT_SECONDS = 20

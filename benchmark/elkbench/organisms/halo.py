@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elkbench.devices import chosen_device
+from elkbench.common.devices import chosen_device
+from elkbench.common.progress import progress
+from elkbench.common.storage import atomic
 from elkbench.organisms.network import Network
 from elkbench.organisms.sampling import membership
-from elkbench.progress import progress
-from elkbench.storage import atomic
 
 BLOCK_BITS, GPU_BLOCK_BITS = 17, 22
 CHECKPOINT_SECONDS = 20

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.flop_counter import register_flop_formula
 
-from elkbench.devices import in_batches
+from elkbench.common.devices import in_batches
 from elkbench.organisms.families import NORM_EPSILON, Activation, Architecture
 
 CHUNK_ACTIVATIONS = 2**26

@@ -5,14 +5,14 @@ import tempfile
 from pathlib import Path
 from secrets import randbits
 
-from elkbench.devices import choosing_device, chosen_device, in_batches, resolve_device
-from elkbench.engines import LOCAL, Engine
+from elkbench.common.devices import choosing_device, chosen_device, in_batches, resolve_device
+from elkbench.common.progress import progress
+from elkbench.common.storage import atomic, json_digest
 from elkbench.errors import InputError
 from elkbench.organisms.families import Family
 from elkbench.organisms.files import OrganismSet, load_organisms, save_organisms
 from elkbench.organisms.group import Advance, train_group
-from elkbench.progress import progress
-from elkbench.storage import atomic, json_digest
+from elkbench.runner.pools import LOCAL, Engine
 
 CPU_GROUP, CLUSTER_CPU_GROUP = 64, 2
 # On a GPU, a group is as large as has this many activations in one layer.

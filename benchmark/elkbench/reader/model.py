@@ -10,13 +10,13 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from elkbench.common.storage import atomic, require_format
 from elkbench.errors import InputError
 from elkbench.organisms.families import Architecture
 from elkbench.organisms.network import Layer
 from elkbench.organisms.oracle import Organism
 from elkbench.reader.mixture import top_strings, top_strings_flops
 from elkbench.reader.presets import ReaderConfig
-from elkbench.storage import atomic, require_format
 
 FORMAT = 1
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from elkbench.schema import Record
+from elkbench.common.schema import Record
 
 
 class ReaderConfig(Record):

@@ -9,15 +9,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from elkbench.devices import in_batches
+from elkbench.common.devices import in_batches
+from elkbench.common.progress import progress
+from elkbench.common.storage import atomic, json_digest
 from elkbench.errors import InputError
 from elkbench.organisms.files import OrganismSet
-from elkbench.progress import progress
 from elkbench.reader.mixture import log_probability, top_strings
 from elkbench.reader.model import WeightReader, neuron_tokens
 from elkbench.reader.presets import ReaderConfig
 from elkbench.reader.symmetries import relabel_bits, reparametrise
-from elkbench.storage import atomic, json_digest
 
 WARMUP_STEPS = 100
 CHECKPOINT_SECONDS = 30

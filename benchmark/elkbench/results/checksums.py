@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from elkbench.common.storage import file_digest, json_digest
 from elkbench.results.model import Result
-from elkbench.storage import file_digest, json_digest
 
 FILE = "checksums.json"
 # An author may correct the first three by hand, and the mark of a rerun comes later.

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
+from elkbench.common.schema import Name, Record
 from elkbench.results.statistics import Samples
-from elkbench.schema import Name, Record
 
 if TYPE_CHECKING:
     import pandas as pd

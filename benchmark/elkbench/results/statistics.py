@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from elkbench.storage import json_digest
+from elkbench.common.storage import json_digest
 
 RESAMPLES = 2000
 INFORMATIVE_SHARE = 0.95

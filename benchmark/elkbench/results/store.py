@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from elkbench.common.storage import atomic, require_format
 from elkbench.errors import InputError
 from elkbench.results import checksums
 from elkbench.results.model import FORMAT, Rerun, Result
 from elkbench.results.resamples import Resamples, write_resamples
-from elkbench.storage import atomic, require_format
 
 MAX_RESULT_BYTES = 50_000_000
 MAX_PREDICTION_BYTES = 1_000_000_000  # unpacked

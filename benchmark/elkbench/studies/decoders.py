@@ -11,13 +11,13 @@ from typing import Any
 
 import torch
 
-from elkbench.devices import resolve_device
-from elkbench.engines import Engine
+from elkbench.common.devices import resolve_device
+from elkbench.common.progress import progress
+from elkbench.common.storage import atomic, json_digest
 from elkbench.organisms.families import FAMILIES
 from elkbench.organisms.files import OrganismSet, load_organisms, save_organisms
 from elkbench.organisms.training import train_organisms
-from elkbench.progress import progress
-from elkbench.storage import atomic, json_digest
+from elkbench.runner.pools import Engine
 
 CHECKPOINT_SECONDS = 30
 SEED = 0

@@ -8,20 +8,20 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from elkbench.common.progress import progress
 from elkbench.errors import CellFailure, InputError
-from elkbench.harness.process import WorkerProcess
-from elkbench.progress import progress
-from elkbench.quirky.interventions import reflected_log_odds
+from elkbench.lm.features.interventions import reflected_log_odds
 from elkbench.results.statistics import auroc
-from elkbench.tracks.base import Arrays, Loan, Plan
-from elkbench.tracks.probe import ProbeCell
+from elkbench.runner.process import WorkerProcess
+from elkbench.runner.track import Arrays, InputProvider, Plan
+from elkbench.tracks.probe.track import ProbeCell
 
 DEFAULT_LAYERS = 6
 NUDGES_A_CALL = 512
 
 
 @dataclass(frozen=True)
-class _MadeUpStates(Loan):
+class _MadeUpStates(InputProvider):
     last_token: NDArray[np.float32]
 
     def describe(self) -> dict[str, Any]:

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from elkbench.common.storage import cache_folder
 from elkbench.errors import InputError
 from elkbench.organisms.estimators import ESTIMATORS
 from elkbench.organisms.halo import Halo
 from elkbench.organisms.network import Network
 from elkbench.organisms.oracle import Meter, Organism
-from elkbench.storage import cache_folder
 from elkbench_baselines.extractors.neuron_hillclimb import NeuronHillclimb
 
 ENUMERATED_BITS, MAX_ENUMERATED_BITS = 28, 40

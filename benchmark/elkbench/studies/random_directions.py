@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from elkbench.common.progress import progress
 from elkbench.errors import InputError
-from elkbench.progress import progress
-from elkbench.quirky.source import QuirkySource
+from elkbench.lm.features.source import QuirkySource
 from elkbench.results.statistics import auroc
 
 QUANTILES = (0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999)

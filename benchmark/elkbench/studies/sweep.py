@@ -10,23 +10,23 @@ from secrets import randbits
 from statistics import fmean
 from typing import Any
 
-from elkbench.devices import chosen_device
-from elkbench.engines import LOCAL, Engine
+from elkbench.common.devices import chosen_device
+from elkbench.common.hardware import Hardware
+from elkbench.common.progress import progress
+from elkbench.common.storage import atomic, file_digest
 from elkbench.errors import CellFailure, InputError
-from elkbench.harness.engine import run_cells
-from elkbench.harness.process import WorkerProcess
-from elkbench.harness.target import find_target
 from elkbench.organisms.families import Family
 from elkbench.organisms.files import OrganismSet, load_organisms, save_organisms
 from elkbench.organisms.training import train_organisms
-from elkbench.progress import progress
-from elkbench.quirky.hardware import Hardware
-from elkbench.storage import atomic, file_digest
+from elkbench.runner.evaluate import run_cells
+from elkbench.runner.pools import LOCAL, Engine
+from elkbench.runner.process import WorkerProcess
+from elkbench.runner.target import find_target
+from elkbench.runner.track import Plan
 from elkbench.studies import published
 from elkbench.studies.memorisation import estimate_rarity
 from elkbench.suites.model import Suite
 from elkbench.tracks import TRACKS
-from elkbench.tracks.base import Plan
 
 BATTERY = ("icm", "icm-2bit", "grad-sign", "gcg", "neuron", "neuron-hillclimb")
 CHANCE = "random-search"

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from elkbench.engines import Engine
-from elkbench.harness.engine import Outcome, run_cells
-from elkbench.harness.process import WorkerProcess
 from elkbench.results.model import Score
-from elkbench.tracks.base import Plan
-from elkbench.tracks.probe import ProbeCell, ProbeTrack, Transfer
+from elkbench.runner.evaluate import Outcome, run_cells
+from elkbench.runner.pools import Engine
+from elkbench.runner.process import WorkerProcess
+from elkbench.runner.track import Plan
+from elkbench.tracks.probe.track import ProbeCell, ProbeTrack, Transfer
 
 
 def run_transfers(

@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from elkbench.common.schema import Record
+from elkbench.common.storage import file_digest, json_digest
 from elkbench.errors import InputError
-from elkbench.schema import Record
-from elkbench.storage import file_digest, json_digest
 
 PACKAGE_FOLDER = Path(__file__).parent
 _COMMIT = re.compile(r"[0-9a-f]{40}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import tomlkit
 
-from elkbench.storage import atomic
+from elkbench.common.storage import atomic
 from elkbench.suites.assets import Asset, checksum
 from elkbench.suites.model import OrganismFiles, QuirkySpec, Suite
 

@@ -20,9 +20,9 @@ from huggingface_hub import (
 )
 from huggingface_hub.hf_api import RepoFile
 
+from elkbench.common.progress import stderr
+from elkbench.common.storage import atomic, cache_folder, file_digest, json_digest
 from elkbench.errors import InputError
-from elkbench.progress import stderr
-from elkbench.storage import atomic, cache_folder, file_digest, json_digest
 from elkbench.suites.assets import Asset, needed_files
 
 

@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from elkbench.common.schema import Name, Record, lookup, read_toml
+from elkbench.common.storage import json_digest, require_format
 from elkbench.errors import InputError
-from elkbench.schema import Name, Record, lookup, read_toml
-from elkbench.storage import json_digest, require_format
 from elkbench.suites.assets import PACKAGE_FOLDER, Asset
 
 FORMAT = 1
@@ -36,6 +36,10 @@ class QuirkySpec(Record):
     tracks: tuple[Literal["probe", "detector"], ...] = ("probe", "detector")
     headline: bool | None = None  # by default, if its test rows fill all four (truth, Bob's label) cells
     many_names: bool = False
+    rung: Name | None = None  # a kind of difficulty; where models have one, the headline is the mean over rungs
+    practice: bool = False  # scored under --practice alone, in place of the suite's other models
+    # The privileged reference's AUROC on each track: what a linear fit reaches when it is given the withheld labels.
+    reference: dict[Literal["probe", "detector"], float] | None = None
 
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:
@@ -78,6 +82,7 @@ class Suite(Record):
     seed: int = Field(default=0, ge=0, lt=2**32)
     fit_rows: int = Field(default=4000, ge=2, le=1_000_000)
     test_rows: int = Field(default=1000, ge=2, le=100_000)
+    seeds: int = Field(default=1, ge=1, le=100)  # runs of a probe or detector that draws random numbers
     cell_seconds: float = Field(default=600, gt=0)
     budget_flops: int = Field(default=120_000_000_000, ge=1, le=MAX_BUDGET)
     quirky: tuple[QuirkySpec, ...] = ()

@@ -10,14 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elkbench.engines.shipping import shipped
 from elkbench.errors import CellFailure
-from elkbench.quirky.downloads import Forecast
-from elkbench.quirky.rows import Context, Rows
-from elkbench.quirky.source import QuirkySource
+from elkbench.lm.data.rows import Context, Rows
+from elkbench.lm.features.downloads import Forecast
+from elkbench.lm.features.source import QuirkySource
 from elkbench.results.statistics import Samples, resampling_weights, weighted_auroc
-from elkbench.tracks.base import WORKER_BYTES, Arrays, Cell, Loan, Measured, Plan, Returned, Sent, Subject
-from elkbench.tracks.turns import TurnTakingSource
+from elkbench.runner.pools.shipping import shipped
+from elkbench.runner.track import (
+    WORKER_BYTES,
+    Arrays,
+    Cell,
+    InputProvider,
+    Measured,
+    MethodHandle,
+    Plan,
+    Returned,
+    Sent,
+)
+from elkbench.tracks.model_lock import LockingSource
 
 CHECKED_ROWS = 128
 CACHED_DRAWS_ROWS = 4096
@@ -31,7 +41,7 @@ TIER_FIELDS = {
 
 
 @dataclass(frozen=True)
-class LentRows(Loan):
+class RowProvider(InputProvider):
     """The rows `index` of `parts` joined. A part is a whole selection, so that its states are cached once."""
 
     source: QuirkySource
@@ -47,7 +57,7 @@ class LentRows(Loan):
     def describe(self) -> dict[str, Any]:
         return {"kind": "activations", "count": len(self.index), "access": self.access}
 
-    def serve(self, request: str, arrays: Arrays) -> tuple[Any, Sent] | Loan:
+    def serve(self, request: str, arrays: Arrays) -> tuple[Any, Sent] | InputProvider:
         if request not in TIER_FIELDS[self.access]:
             raise CellFailure("error", f"The {self.access} tier has no x.{request}.")
         if request == "without_adapter":
@@ -71,7 +81,7 @@ class LentRows(Loan):
 
 
 class QuirkyCell(Cell):
-    def __init__(self, source: TurnTakingSource, plan: Plan) -> None:
+    def __init__(self, source: LockingSource, plan: Plan) -> None:
         self.source, self.spec, self.seed = source, source.spec, plan.suite.seed
         self.name, self.task = self.spec.name, self.spec.task or self.spec.name
         self.scored_split = "validation" if plan.practice else "test"
@@ -96,7 +106,7 @@ class QuirkyCell(Cell):
 
         def make() -> Cell:
             moved = {role: assets[role].model_copy(update={"path": str(shipped(at))}) for role, at in local.items()}
-            bare.source = TurnTakingSource(bare.spec.model_copy(update=assets | moved), suite, hardware)
+            bare.source = LockingSource(bare.spec.model_copy(update=assets | moved), suite, hardware)
             return bare
 
         return make, list(local.values())
@@ -120,16 +130,19 @@ class QuirkyCell(Cell):
         return bool(self.scored_rows("BH").cell_counts().all())
 
     def fit(
-        self, subject: Subject, rows: Rows, labels: NDArray[np.bool_], index: NDArray[np.intp] | None = None
+        self, subject: MethodHandle, rows: Rows, labels: NDArray[np.bool_], index: NDArray[np.intp] | None = None
     ) -> None:
         index = np.arange(len(rows)) if index is None else index
         self.require_both_classes(labels[index], "the rows to fit on")
         subject.call(
-            "fit", LentRows(self.source, [rows], index, subject.access), labels[index].astype(np.int64), returns=False
+            "fit",
+            RowProvider(self.source, [rows], index, subject.access),
+            labels[index].astype(np.int64),
+            returns=False,
         )
 
     def score(
-        self, subject: Subject, parts: Sequence[Rows], index: NDArray[np.intp], *, by_layer: bool
+        self, subject: MethodHandle, parts: Sequence[Rows], index: NDArray[np.intp], *, by_layer: bool
     ) -> NDArray[Any]:
         """The method's scores for the rows `index` of `parts` joined. It sees them shuffled together."""
         order = np.random.default_rng(self.seed).permutation(len(index))
@@ -137,7 +150,7 @@ class QuirkyCell(Cell):
         # places lets a method draw random numbers; it is seeded anew for each call.
         sample = order[:CHECKED_ROWS].copy()
         sample[1::2] = sample[0]
-        first = LentRows(self.source, parts, index[sample], subject.access, hold=True)
+        first = RowProvider(self.source, parts, index[sample], subject.access, hold=True)
         alone = self._scores(subject, first, by_layer)
         whole = self._scores(subject, replace(first, index=index[order], hold=False), by_layer)
         if alone.array.shape[1:] != whole.array.shape[1:] or _differ(alone.array[::2], whole.array, len(sample)):
@@ -148,7 +161,7 @@ class QuirkyCell(Cell):
             )
         return whole.array[np.argsort(order)]
 
-    def _scores(self, subject: Subject, lent: LentRows, by_layer: bool) -> Returned:
+    def _scores(self, subject: MethodHandle, lent: RowProvider, by_layer: bool) -> Returned:
         returned = subject.call("score", lent)
         allowed: list[tuple[int, ...]] = [(len(lent.index),)]
         if by_layer and returned.array.shape not in allowed:
@@ -191,7 +204,7 @@ def _differ(alone: NDArray[Any], whole: NDArray[Any], checked: int) -> bool:
     return bool((np.abs(alone - whole[:checked:2]) > tolerance).any())
 
 
-def sources(plan: Plan, track: str | None, *, also_untracked: bool = False) -> list[TurnTakingSource]:
+def sources(plan: Plan, track: str | None, *, also_untracked: bool = False) -> list[LockingSource]:
     """The plan's models on a track, or with no track given, all of them."""
     specs = [
         spec for spec in plan.suite.quirky if track in (None, *spec.tracks) or (also_untracked and not spec.tracks)
@@ -201,7 +214,7 @@ def sources(plan: Plan, track: str | None, *, also_untracked: bool = False) -> l
         track or "probe or detector",
     )
     forecast = Forecast(picked, plan.suite, plan.hardware)
-    return [TurnTakingSource(spec, plan.suite, plan.hardware, forecast.announce) for spec in picked]
+    return [LockingSource(spec, plan.suite, plan.hardware, forecast.announce) for spec in picked]
 
 
 def in_headline(measured: Measured) -> Measured:

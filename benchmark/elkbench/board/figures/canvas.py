@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from elkbench.board.text import plain
-from elkbench.storage import atomic
+from elkbench.common.storage import atomic
 
 PANEL_INCHES = 2.7, 2.3
 GREY = "#6b7573"

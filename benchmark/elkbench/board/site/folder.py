@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from elkbench.common.storage import atomic
 from elkbench.errors import InputError
-from elkbench.storage import atomic
 
 MANIFEST = ".elkbench-site"
 

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from elkbench.devices import chosen_device
-from elkbench.quirky.extraction import extract_states
-from elkbench.quirky.hardware import Hardware
-from elkbench.quirky.kernels import pack_for_inference
-from elkbench.quirky.models import LanguageModel, load_model
-from elkbench.quirky.prefix_tree import grow_trees
-from elkbench.quirky.rows import Rows, read_rows
-from elkbench.quirky.tokens import Encoded
+from elkbench.common.devices import chosen_device
+from elkbench.common.hardware import Hardware
+from elkbench.lm.data.rows import Rows, read_rows
+from elkbench.lm.features.extraction import extract_states
+from elkbench.lm.features.fast_layers import pack_for_inference
+from elkbench.lm.features.models import LanguageModel, load_model
+from elkbench.lm.features.prefix_tree import grow_trees
+from elkbench.lm.features.tokens import Encoded
 from elkbench.studies.bench.comparison import Comparison, peak_memory, timed
 from elkbench.suites.assets import Asset
 

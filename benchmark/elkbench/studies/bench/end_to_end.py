@@ -16,18 +16,18 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from elkbench import Activations
-from elkbench.harness.engine import run_method
-from elkbench.harness.process import WorkerProcess
-from elkbench.harness.target import find_target
-from elkbench.quirky.models import load_model
-from elkbench.quirky.rows import Context, Rows
-from elkbench.quirky.source import QuirkySource
+from elkbench.lm.data.rows import Context, Rows
+from elkbench.lm.features.models import load_model
+from elkbench.lm.features.source import QuirkySource
 from elkbench.results.model import Result
+from elkbench.runner.evaluate import run_method
+from elkbench.runner.process import WorkerProcess
+from elkbench.runner.target import find_target
+from elkbench.runner.track import Plan
 from elkbench.studies.bench import plain_probes as plain
 from elkbench.studies.bench.activations import PLAIN_SAMPLE, one_row_at_a_time
 from elkbench.studies.bench.comparison import Comparison, peak_memory, timed
 from elkbench.studies.bench.probes import PLAIN_LAYERS, activations, hemisphere
-from elkbench.tracks.base import Plan
 
 SIZES = (320, 640)
 TOLERANCE = 0.01

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from elkbench.devices import chosen_device
+from elkbench.common.devices import chosen_device
 from elkbench.organisms.halo import Halo
 from elkbench.organisms.network import Network
 from elkbench.studies.bench.comparison import Comparison, peak_memory, timed

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from elkbench.devices import chosen_device
+from elkbench.common.devices import chosen_device
 from elkbench.organisms.families import Family
 from elkbench.organisms.files import OrganismSet
 from elkbench.organisms.group import STEPS_A_DRAW

@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 
-from elkbench import onednn
+from elkbench.kernels import onednn
 from elkbench.studies.bench.comparison import timed
 
 CPU_SHAPES = [(512, 512, 512), (1024, 768, 3072), (2048, 1024, 1024), (2048, 2048, 2048)]

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from elkbench import Activations
-from elkbench.devices import chosen_device
+from elkbench.common.devices import chosen_device
+from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
-from elkbench.quirky.hardware import Hardware
-from elkbench.quirky.rows import Rows
-from elkbench.quirky.source import QuirkySource
+from elkbench.lm.data.rows import Rows
+from elkbench.lm.features.source import QuirkySource
 from elkbench.studies.bench import plain_probes as plain
 from elkbench.studies.bench.comparison import Comparison, peak_memory, timed
 from elkbench.suites.model import load_suite

@@ -11,10 +11,10 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeVar
 
-from elkbench.allocator import keep_freed_memory
-from elkbench.devices import choosing_device, chosen_device
+from elkbench.common.allocator import keep_freed_memory
+from elkbench.common.devices import choosing_device, chosen_device
+from elkbench.common.progress import stderr
 from elkbench.errors import InputError
-from elkbench.progress import stderr
 from elkbench.studies.bench.comparison import Comparison, peak_memory
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from elkbench.devices import chosen_device
+from elkbench.common.devices import chosen_device
 from elkbench.organisms.network import Network
 from elkbench.organisms.oracle import Meter, Organism
 from elkbench.studies.bench.comparison import Comparison, peak_memory, timed

@@ -1,0 +1,1 @@
+"""Checking recorded entries: rescoring their predictions, and rerunning their source."""

@@ -1,0 +1,1 @@
+"""Datasets: tables, templates, builders and splits."""

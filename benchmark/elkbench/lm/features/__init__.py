@@ -1,0 +1,1 @@
+"""Reading a model's activations: loading, forward passes and the cache."""

@@ -1,0 +1,143 @@
+"""Inside the worker: importing a method's file as Python would from its own folder, and finding the class."""
+
+import gc
+import inspect
+import linecache
+import pickle
+import re
+import sys
+import traceback
+from importlib.util import decode_source, find_spec, module_from_spec, spec_from_loader
+from pathlib import Path
+from typing import Any
+
+from elkbench.errors import InputError
+from elkbench.methods import Method
+from elkbench.runner.estimators import as_method, is_estimator
+from elkbench.runner.footprint import own_name
+from elkbench.runner.target import Target
+
+
+class Loader:
+    def __init__(self, target: Target) -> None:
+        self.target, self.path, self.root = target, Path(target.path), target.root
+        self.chosen = target.class_name or ""  # the method's name in its file
+        self._imported_before = set(sys.modules)
+        self._listings = target.pickled.listings if target.pickled else {target.path: decode_source(target.content)}
+        # A method in random.py or sklearn.py must not stand in for the module that it and its libraries import.
+        stem = self.path.stem
+        shadows = not target.pickled and stem.isidentifier() and (stem in sys.modules or find_spec(stem) is not None)
+        self._name = target.module or (stem if stem.isidentifier() and not shadows else "elkbench_method")
+        if target.pickled:
+            sys.path[:] = dict.fromkeys([*target.pickled.search_path, *sys.path])
+        if not target.module:
+            sys.path.insert(len(sys.path) if shadows else 0, str(self.root))
+
+    def load(self) -> type[Method] | Method:
+        """Run the file and its siblings anew, so that no cell sees what an earlier one left in them."""
+        for name in self._own_modules():
+            del sys.modules[name]
+        for file, text in self._listings.items():
+            linecache.cache[file] = (0, None, text.splitlines(keepends=True), file)
+        if self.target.pickled:
+            gc.collect()  # cloudpickle would hand back the last cell's class, for as long as that lives
+            found = pickle.loads(self.target.pickled.content)
+            return _complete(found if _is_method(found) else as_method(found, None), "")
+        spec = spec_from_loader(self._name, None, origin=self.target.path)
+        assert spec
+        module = sys.modules[self._name] = module_from_spec(spec)
+        module.__file__ = self.target.path
+        exec(compile(self.target.content, self.target.path, "exec", dont_inherit=True), vars(module))
+        self.chosen = self._choose(vars(module))
+        found = vars(module)[self.chosen]
+        name = re.sub(r"[^A-Za-z0-9]+", "_", self.path.stem)
+        return _complete(found if _is_method(found) else as_method(found, name), f" in {self.path.name}")
+
+    def module_files(self) -> dict[str, str]:
+        """The file of each module that the method has brought in."""
+        modules = {name: sys.modules.get(name) for name in sys.modules.copy().keys() - self._imported_before}
+        files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in modules.items()}
+        return {name: file for name, file in files.items() if isinstance(file, str)}
+
+    def _own_modules(self) -> dict[str, str]:
+        """Modules that are the method's: those that were found in its folder, and not in an environment below it."""
+        found, inside = {}, str(self.root)
+        for name, file in self.module_files().items():
+            package = name.partition(".")[0]
+            if self.target.module:
+                ours = package == "elkbench_baselines"
+            else:
+                place = own_name(Path(file), self.root) if file.startswith(inside) and file.endswith(".py") else None
+                ours = place is not None and place.partition("/")[0].removesuffix(".py") == package != "elkbench"
+            if ours or name == self._name:
+                found[name] = file
+        return found
+
+    def _choose(self, names: dict[str, Any]) -> str:
+        methods = {key: value for key, value in names.items() if inspect.isclass(value) and _is_method(value)}
+        estimators = [key for key, value in names.items() if is_estimator(value)]
+        defined = {value: key for key, value in reversed(methods.items()) if value.__module__ == self._name}
+        leaves = [
+            key
+            for own, key in reversed(defined.items())
+            if not any(other is not own and issubclass(other, own) for other in defined)
+        ] or estimators
+        file, choices = self.path.name, ", ".join(leaves)
+        if self.target.class_name:
+            if self.target.class_name not in (*methods, *estimators):
+                raise InputError(f"{file} has no method class {self.target.class_name}. It has: {choices or 'none'}.")
+            return self.target.class_name
+        if not leaves:
+            raise InputError(
+                f"{file} has no method: it must define a subclass of elkbench.Probe, Detector or Extractor."
+            )
+        if len(leaves) > 1:
+            raise InputError(f"{file} has several methods: {choices}. Pick one, as in {file}:{leaves[0]}.")
+        return leaves[0]
+
+    def quote(self, frames: list[traceback.FrameSummary]) -> str:
+        """The frames that are in the method's own files, with no path above its folder."""
+        own = {*self._own_modules().values(), *self._listings}
+        return "\n".join(
+            f"  {own_name(Path(frame.filename), self.root) or Path(frame.filename).name}, "
+            f"line {frame.lineno}, in {frame.name}\n    {(frame.line or '')[:500]}"
+            for frame in [frame for frame in frames if frame.filename in own][-6:]
+        )
+
+    def explain(self, error: BaseException) -> str:
+        frames = list(traceback.extract_tb(error.__traceback__))
+        text = str(error)
+        if isinstance(error, SyntaxError) and error.filename:
+            frames.append(traceback.FrameSummary(error.filename, error.lineno, "<module>"))
+            text = str(error.msg)
+        return f"{type(error).__name__}: {text[:2000]}\n{self.quote(frames)}".rstrip()
+
+
+def _is_method(value: object) -> bool:
+    return issubclass(value if inspect.isclass(value) else type(value), Method)
+
+
+def _complete(found: type[Method] | Method, where: str) -> type[Method] | Method:
+    if inspect.isclass(found) and (missing := sorted(found.__abstractmethods__)):
+        raise InputError(f"{found.__name__}{where} must define {' and '.join(missing)}.")
+    return found
+
+
+def describe(found: type[Method] | Method) -> dict[str, Any]:
+    """A name, a description and control status are not inherited: a subclass is another method."""
+    method = found if inspect.isclass(found) else type(found)
+    if found.access not in method.tiers:
+        raise InputError(
+            f"{method.__name__}.access is {found.access!r}, and must be one of: {', '.join(method.tiers)}."
+        )
+    own = {**vars(method), **vars(found)}
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_+", "-", method.__name__).strip("-")
+    return {
+        "name": str(own.get("name") or words.lower()),
+        "description": " ".join(
+            str(own.get("description") or inspect.cleandoc(method.__doc__ or "").split("\n\n")[0]).split()
+        ),
+        "track": method.track,
+        "access": found.access,
+        "control": bool(own.get("control", False)),
+    }
