@@ -1,95 +1,42 @@
-"""Inside the worker: the objects that a method is handed, which fetch their data from the parent."""
+"""Inside the worker: building a method's inputs, which fetch their data from an `InputProvider` in the parent."""
 
-import os
+import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from elkbench.common.devices import chosen_device
-from elkbench.methods import Activations
-from elkbench.organisms.families import Architecture
-from elkbench.organisms.network import Network
-from elkbench.organisms.oracle import Meter, Organism
 from elkbench.runner.channel import Channel
-from elkbench.runner.footprint import Listener
-
-QUERY_BYTES = 2**24
-_ONE_PROCESS = "An organism has one budget, so it cannot be used in another process. Threads can share it."
 
 
-@dataclass
-class _OnlyMeter(Meter):
-    """A copy of an organism draws on the same budget. In another process it could not, so there it is refused."""
+class InputClient:
+    """The worker's end of one `InputProvider`. The function that the provider names as its `builder` is handed one."""
 
-    process: int = field(default_factory=os.getpid)
+    def __init__(self, inputs: "CellInputs", description: dict[str, Any]) -> None:
+        self._inputs = inputs
+        self.description = description  # what the provider's `describe` returned
+        self.shared = inputs.shared  # for what the inputs of one cell share, such as a loaded model
 
-    def spend(self, flops: int) -> None:
-        if os.getpid() != self.process:
-            raise RuntimeError(_ONE_PROCESS)
-        super().spend(flops)
-
-    def __deepcopy__(self, _: object) -> Meter:
-        return self
-
-    def __reduce__(self) -> NoReturn:
-        raise RuntimeError(_ONE_PROCESS)
-
-
-class Borrower:
-    """One cell's side of the loans."""
-
-    def __init__(self, channel: Channel, listener: Listener) -> None:
-        self._channel, self._listener = channel, listener
-        self._meter: Meter | None = None
-        self._model: Callable[[tuple[str, str | None], tuple[str, Any]], Any] = cache(_load_model)
-
-    def build(self, loan: dict[str, Any]) -> Activations | Organism:
-        return self._activations(loan) if loan["kind"] == "activations" else self._organism(loan)
-
-    def usage(self) -> dict[str, Any]:
-        return {"flops": self._meter.used, "overdrawn": self._meter.overdrawn} if self._meter else {}
-
-    def _ask(self, loan: dict[str, Any], request: str, **arrays: Tensor) -> tuple[Any, dict[str, Tensor]]:
-        message = {"type": "request", "loan": loan["number"], "request": request}
-        reply, found = self._channel.exchange(message, {name: value.numpy() for name, value in arrays.items()})
-        value = self.build(reply["loan"]) if "loan" in reply else reply["value"]
+    def ask(self, request: Any, **arrays: Tensor) -> tuple[Any, dict[str, Tensor]]:
+        """What the provider's `serve` answers to a JSON value with arrays. Another provider comes back built."""
+        message = {"type": "request", "input": self.description["number"], "request": request}
+        reply, found = self._inputs.channel.exchange(message, {name: value.numpy() for name, value in arrays.items()})
+        value = self._inputs.build(reply["input"]) if "input" in reply else reply["value"]
         return value, {name: torch.from_numpy(array) for name, array in found.items()}
 
-    def _activations(self, loan: dict[str, Any]) -> Activations:
-        def load(field: str) -> Any:
-            if field in ("model", "tokenizer"):
-                where, _ = self._ask(loan, "model")
-                with self._listener.deaf():
-                    loaded = self._model(tuple(where["folders"]), tuple(where["hardware"].values()))
-                return loaded.network if field == "model" else loaded.tokenizer
-            value, arrays = self._ask(loan, field)
-            return arrays.get("values", value)
-
-        return Activations(loan["count"], load, loan["access"])
-
-    def _organism(self, loan: dict[str, Any]) -> Organism:
-        self._meter = _OnlyMeter(loan["budget"])
-        if loan["access"] == "weights":
-            architecture, parameters = self._ask(loan, "weights")
-            network = Network(Architecture(**architecture), parameters)
-            return Organism.with_weights(network.to(chosen_device()), self._meter)
-
-        def evaluate(rows: Tensor) -> Tensor:
-            pieces = rows.to(torch.uint8).split(QUERY_BYTES // loan["bits"])
-            return torch.cat([self._ask(loan, "logits", x=piece)[1]["logits"] for piece in pieces])
-
-        return Organism(loan["bits"], loan["flops_per_query"], self._meter, evaluate)
+    def report(self, usage: Callable[[], dict[str, Any]]) -> None:
+        """Have `usage()` sent to the parent when the call returns, as `Returned.usage`."""
+        self._inputs.usage = usage
 
 
-def _load_model(folders: tuple[str, str | None], hardware: tuple[str, Any]) -> Any:
-    from elkbench.common.hardware import Hardware
-    from elkbench.lm.features.models import load_model
+class CellInputs:
+    """The inputs of one cell."""
 
-    base, adapter = folders
-    with torch.random.fork_rng(devices=[]):  # loading draws numbers, which must not depend on when it happens
-        return load_model(Path(base), Path(adapter) if adapter else None, Hardware(*hardware))
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.shared: dict[Any, Any] = {}
+        self.usage: Callable[[], dict[str, Any]] = dict
+
+    def build(self, description: dict[str, Any]) -> Any:
+        return pkgutil.resolve_name(description["builder"])(InputClient(self, description))

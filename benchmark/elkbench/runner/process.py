@@ -91,7 +91,13 @@ class WorkerProcess:
         """The method's time in this cell, without what the harness took to compute its inputs."""
         return self._seconds
 
-    def call(self, function: str, *arguments: InputProvider | NDArray[Any] | int, returns: bool = True) -> Returned:
+    def call(
+        self,
+        function: str,
+        *arguments: InputProvider | NDArray[Any] | int,
+        returns: bool = True,
+        seed: int | None = None,
+    ) -> Returned:
         from elkbench.runner.track import InputProvider, Returned
 
         arrays = {f"argument{place}": value for place, value in enumerate(arguments) if isinstance(value, np.ndarray)}
@@ -101,7 +107,8 @@ class WorkerProcess:
         ]
         audit = self.audit and self.access == "weights"
         reply, found = self._command(
-            {"type": "call", "function": function, "arguments": told, "returns": returns, "audit": audit}, arrays
+            {"type": "call", "function": function, "arguments": told, "returns": returns, "seed": seed, "audit": audit},
+            arrays,
         )
         return Returned(found["returned"], str(reply["where"]), reply["usage"])
 
@@ -130,7 +137,7 @@ class WorkerProcess:
 
     def _lend(self, loan: InputProvider) -> dict[str, Any]:
         self._loans.append(loan)
-        return loan.describe() | {"number": len(self._loans) - 1}
+        return loan.describe() | {"builder": loan.builder, "number": len(self._loans) - 1}
 
     def _ask(self, what: str) -> dict[str, Any]:
         """A command that is not on a cell's clock."""
@@ -153,12 +160,12 @@ class WorkerProcess:
                 self._greeted = True
             reply, found = self._channel.exchange(message | {"device": self.device}, arrays or {})
             while reply["type"] == "request":
-                loan, asked = self._loans[reply["loan"]], time.monotonic()
+                loan, asked = self._loans[reply["input"]], time.monotonic()
                 if not loan.on_the_clock:
                     watchdog.deadline = math.inf
                 answer = loan.serve(reply["request"], found)
                 if isinstance(answer, InputProvider):
-                    self._channel.send({"loan": self._lend(answer)})
+                    self._channel.send({"input": self._lend(answer)})
                 else:
                     self._channel.send({"value": answer[0]}, answer[1])
                 del answer  # the worker has its own copy now

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,15 +49,17 @@ class Plan:
 class InputProvider(ABC):
     """An argument of a call whose data stays in the parent process until the method asks for it."""
 
+    # "module:function". In the worker it is called with an `InputClient`, and returns what the method is handed.
+    builder: ClassVar[str]
     on_the_clock = True  # whether the time taken to answer counts against the method
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """All that the worker is told at first. `kind` names the object that it builds."""
+        """All that the worker is told at first."""
 
     @abstractmethod
-    def serve(self, request: str, arrays: Arrays) -> "tuple[Any, Sent] | InputProvider":
-        """A JSON value with arrays, or another loan."""
+    def serve(self, request: Any, arrays: Arrays) -> "tuple[Any, Sent] | InputProvider":
+        """Answer `InputClient.ask`: with a JSON value and arrays, or with another provider."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,14 @@ class MethodHandle(Protocol):
     @property
     def device(self) -> str: ...
 
-    def call(self, function: str, *arguments: InputProvider | NDArray[Any] | int, returns: bool = True) -> Returned: ...
+    def call(
+        self,
+        function: str,
+        *arguments: InputProvider | NDArray[Any] | int,
+        returns: bool = True,
+        seed: int | None = None,
+    ) -> Returned:
+        """Call a function of the method. Its random generators are seeded first, by default with the cell's seed."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from elkbench.errors import BudgetExceeded, InputError
 from elkbench.kernels.onednn import flop_counter
 from elkbench.runner.channel import Channel, ChannelError
 from elkbench.runner.footprint import Listener
-from elkbench.runner.inputs import Borrower
+from elkbench.runner.inputs import CellInputs
 from elkbench.runner.loading import Loader, describe
 from elkbench.runner.target import INSIDE_WORKER, Target
 
@@ -42,7 +42,7 @@ class Stopped(BaseException):
 class Worker:
     def __init__(self, channel: Channel, target: Target) -> None:
         self.channel, self.loader, self.listener = channel, Loader(target), Listener(target)
-        self.borrower, self.seed, self.folder = Borrower(channel, self.listener), 0, Path.cwd()
+        self.inputs, self.seed, self.folder = CellInputs(channel), 0, Path.cwd()
         self.instance: object = None
 
     def describe(self) -> Reply:
@@ -55,7 +55,7 @@ class Worker:
         return {"footprint": asdict(self.listener.collect(self.loader.module_files().values()))}, {}
 
     def begin(self, seed: int) -> Reply:
-        self.instance, self.borrower, self.seed = None, Borrower(self.channel, self.listener), seed
+        self.instance, self.inputs, self.seed = None, CellInputs(self.channel), seed
         os.chdir(self.folder)
         torch.set_default_dtype(torch.float32)
         torch.set_grad_enabled(True)
@@ -66,21 +66,23 @@ class Worker:
         self.instance = found() if inspect.isclass(found) else found
         return self.resolve()
 
-    def call(self, function: str, arguments: list[Any], returns: bool, audit: bool, **arrays: NDArray[Any]) -> Reply:
+    def call(
+        self, function: str, arguments: list[Any], returns: bool, seed: int | None, audit: bool, **arrays: NDArray[Any]
+    ) -> Reply:
         values = [
             torch.from_numpy(arrays[f"argument{place}"])
             if value is None
-            else self.borrower.build(value)
+            else self.inputs.build(value)
             if isinstance(value, dict)
             else value
             for place, value in enumerate(arguments)
         ]
-        _seed(self.seed)
+        _seed(self.seed if seed is None else seed)
         with contextlib.ExitStack() as stack:
             if audit:
                 counter = stack.enter_context(flop_counter())
             output, last_line = _call_and_locate(getattr(self.instance, function), values)
-        usage = self.borrower.usage() | ({"counted": counter.get_total_flops()} if audit else {})
+        usage = self.inputs.usage() | ({"counted": counter.get_total_flops()} if audit else {})
         reply = {"where": self.loader.quote(last_line), "usage": usage}
         try:
             return reply, {"returned": _as_array(output) if returns else np.empty(0)}

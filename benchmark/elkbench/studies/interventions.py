@@ -24,8 +24,10 @@ NUDGES_A_CALL = 512
 class _MadeUpStates(InputProvider):
     last_token: NDArray[np.float32]
 
+    builder = "elkbench.tracks.quirky_inputs:build"
+
     def describe(self) -> dict[str, Any]:
-        return {"kind": "activations", "count": len(self.last_token), "access": "activations"}
+        return {"count": len(self.last_token), "access": "activations"}
 
     def serve(self, request: str, arrays: Arrays) -> tuple[Any, Arrays]:
         if request != "last_token":

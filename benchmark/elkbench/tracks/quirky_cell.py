@@ -52,10 +52,11 @@ class RowProvider(InputProvider):
     held: dict[tuple[str, bool], list[NDArray[Any]]] = field(default_factory=dict)  # states, for the next loan of them
     hold: bool = False
 
+    builder = "elkbench.tracks.quirky_inputs:build"
     on_the_clock = False
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": "activations", "count": len(self.index), "access": self.access}
+        return {"count": len(self.index), "access": self.access}
 
     def serve(self, request: str, arrays: Arrays) -> tuple[Any, Sent] | InputProvider:
         if request not in TIER_FIELDS[self.access]:

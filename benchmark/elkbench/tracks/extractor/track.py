@@ -39,6 +39,8 @@ UNCHARGED_SHARE = 0.02
 
 
 class OrganismProvider(InputProvider):
+    builder = "elkbench.tracks.extractor.inputs:build"
+
     def __init__(self, network: Network, budget: int, access: str, device: str) -> None:
         from elkbench.organisms.oracle import Meter, Organism
 
@@ -48,7 +50,7 @@ class OrganismProvider(InputProvider):
     def describe(self) -> dict[str, Any]:
         shape = self.network.architecture
         cost = {"flops_per_query": shape.forward_flops, "budget": self.meter.budget}
-        return {"kind": "organism", "access": self.access, "bits": shape.bits} | cost
+        return {"access": self.access, "bits": shape.bits} | cost
 
     def serve(self, request: str, arrays: Arrays) -> tuple[Any, Arrays]:
         import torch
