@@ -115,3 +115,8 @@ def test_offline_uses_what_other_programs_downloaded_and_else_says_so(hub, monke
     snapshot_download("me/model", allow_patterns=list(WANTED))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert contents() == contents(Asset(hub="me/model", revision="a" * 40)) == WANTED
+
+
+def test_chat_templates_are_fetched_and_second_copies_of_the_weights_are_not(hub):
+    hub.repository.files |= {"chat_template.jinja": b"{{ messages }}", "consolidated.safetensors": b"again"}
+    assert contents() == WANTED | {"chat_template.jinja": b"{{ messages }}"}

@@ -97,13 +97,15 @@ def find_row(rows: list[Row], name: str, what: str = "entry") -> Row:
 def _of_suite(entries: list[Entry], suite: str) -> list[Entry]:
     if named := [entry for entry in entries if entry.result.suite.name == suite]:
         return named
+    from elkbench.suites.assets import Asset
     from elkbench.suites.model import BUILT_IN, load_suite
 
     if not (suite.lower().endswith(".toml") or Path(suite).is_file()):
         lookup(suite, dict.fromkeys([*BUILT_IN, *(entry.result.suite.name for entry in entries)]), "suite")
         return []
-    suite_hash = load_suite(suite).hash()
-    return [entry for entry in entries if entry.result.suite.hash == suite_hash]
+    loaded = load_suite(suite)
+    hashes = {loaded.hash(), loaded.with_assets(Asset.as_first_released).hash()}
+    return [entry for entry in entries if entry.result.suite.hash in hashes]
 
 
 def _can_be_ranked(result: Result) -> bool:

@@ -25,7 +25,8 @@ class Rescorer:
     """It loads each suite's labels once, for all of its entries."""
 
     def __init__(self, own_suites: Iterable[Suite] = ()) -> None:
-        self._suites = {suite.hash(): suite for suite in own_suites}
+        versions = [each for suite in own_suites for each in (suite.with_assets(Asset.as_first_released), suite)]
+        self._suites = {suite.hash(): suite for suite in versions}
         self._unloaded = set(BUILT_IN)
         self._cells: dict[tuple[str, str], Sequence[Cell]] = {}
 

@@ -14,6 +14,7 @@ from elkbench.errors import InputError
 
 PACKAGE_FOLDER = Path(__file__).parent
 _COMMIT = re.compile(r"[0-9a-f]{40}")
+_CHAT_TEMPLATE = re.compile(r"chat_template\.jinja|additional_chat_templates/[^/]+\.jinja")
 
 
 class Asset(Record):
@@ -78,12 +79,18 @@ class Asset(Record):
             found = PACKAGE_FOLDER / self.package if self.package else Path(self.path or "").expanduser()
         if not found.exists():
             raise InputError(f"{self.path or self.within or self} does not exist.")
-        if self.sha256 and (actual := checksum(found)) != self.sha256:
+        if self.sha256 and (actual := checksum(found)) != self.sha256 and _first_checksum(found) != self.sha256:
             raise InputError(
                 f"{self} has checksum {actual}, and the suite expects {self.sha256}. "
                 "Restore the files, or if the change is meant, update the suite."
             )
         return found
+
+    def as_first_released(self) -> "Asset":
+        """The same asset, with the identity that version 0.1.0 gave it."""
+        if self.sha256 or self.hub:
+            return self
+        return self.model_copy(update={"sha256": _first_checksum(self.resolve())})
 
 
 def needed_files(names: Sequence[str]) -> list[str]:
@@ -93,15 +100,23 @@ def needed_files(names: Sequence[str]) -> list[str]:
     if not any(name in ("config.json", "adapter_config.json") for name in beside):
         return sorted(name for name in kept if not name.endswith(".md"))
     weights = ".safetensors" if any(name.endswith(".safetensors") for name in beside) else ".bin"
-    return sorted(name for name in beside if name.endswith((weights, ".json", ".txt", ".model")))
+    model_files = [name for name in beside if name.endswith((weights, ".json", ".txt", ".model"))]
+    return sorted(model_files + [name for name in kept if _CHAT_TEMPLATE.fullmatch(name)])
 
 
-def checksum(path: Path) -> str:
+def checksum(path: Path, *, chat_templates: bool = True) -> str:
     """A file's SHA-256; for a folder, that of its needed files' names and digests."""
     if path.is_file():
         return file_digest(path)
     names = needed_files([file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()])
+    if not chat_templates:
+        names = [name for name in names if not _CHAT_TEMPLATE.fullmatch(name)]
     return json_digest({name: file_digest(path / name) for name in names})
+
+
+def _first_checksum(path: Path) -> str:
+    """Version 0.1.0 read no chat template, so the suites and entries that it wrote do not cover one."""
+    return checksum(path, chat_templates=False)
 
 
 def parse_location(text: str, repo_type: Literal["model", "dataset"] = "model") -> Asset:

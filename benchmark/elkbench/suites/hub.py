@@ -182,6 +182,9 @@ def _wanted(asset: Asset) -> dict[str, Listed]:
             path = _fetch(asset, prefix + index, listing[prefix + index])
             shards = set(json.loads(path.read_bytes())["weight_map"].values())
             names = [name for name in names if name in shards or "-of-" not in name]
+    # Mistral's repositories hold the weights a second time, for another library.
+    if any(name.startswith("model") and name.endswith(".safetensors") for name in names):
+        names = [name for name in names if not name.startswith("consolidated")]
     if not names:
         raise InputError(f"{asset.hub} has nothing at {asset.within or 'its top level'}.")
     return {prefix + name: listing[prefix + name] for name in names}
