@@ -31,11 +31,22 @@ def atomic(destination: Path) -> Iterator[Path]:
     try:
         with scratch_folder(destination.parent) as scratch:
             yield scratch / destination.name
+            _follow_umask(scratch / destination.name)
             (scratch / destination.name).replace(destination)
     except OSError as error:
         if error.errno == errno.ENOSPC:  # which names no file, or only the draft
             raise OSError(error.errno, os.strerror(error.errno), str(destination)) from None
         raise
+
+
+def _follow_umask(draft: Path) -> None:
+    """Some libraries, safetensors among them, write files that only their owner can read."""
+    plain = draft.with_name(".elkbench-mode")
+    plain.touch()  # reading the umask itself would change it for other threads
+    for path in [draft, *draft.rglob("*")]:
+        if path.is_file() and not path.is_symlink():
+            with suppress(PermissionError):  # some file systems have no modes
+                shutil.copymode(plain, path)
 
 
 @contextmanager
