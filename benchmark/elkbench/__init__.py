@@ -13,11 +13,12 @@ from elkbench.methods import Activations, Detector, Extractor, Probe
 if TYPE_CHECKING:
     from elkbench.api.loading import leaderboard, practice_activations, practice_organisms
     from elkbench.api.running import run
+    from elkbench.common.training import train_resumably
     from elkbench.kernels.onednn import linear_map
     from elkbench.organisms.families import Architecture
-    from elkbench.organisms.network import Layer
+    from elkbench.organisms.files import OrganismSet
+    from elkbench.organisms.network import Layer, Network
     from elkbench.organisms.oracle import Organism
-    from elkbench.reader.model import WeightReader
     from elkbench.results.model import Result
     from elkbench.results.statistics import auroc
 
@@ -29,10 +30,11 @@ __all__ = [
     "Extractor",
     "InputError",
     "Layer",
+    "Network",
     "Organism",
+    "OrganismSet",
     "Probe",
     "Result",
-    "WeightReader",
     "auroc",
     "chosen_device",
     "in_batches",
@@ -41,20 +43,23 @@ __all__ = [
     "practice_activations",
     "practice_organisms",
     "run",
+    "train_resumably",
 ]
 
 _HOMES = {
     "Architecture": "organisms.families",
     "Layer": "organisms.network",
+    "Network": "organisms.network",
     "Organism": "organisms.oracle",
+    "OrganismSet": "organisms.files",
     "Result": "results.model",
-    "WeightReader": "reader.model",
     "auroc": "results.statistics",
     "leaderboard": "api.loading",
     "linear_map": "kernels.onednn",
     "practice_activations": "api.loading",
     "practice_organisms": "api.loading",
     "run": "api.running",
+    "train_resumably": "common.training",
 }
 
 

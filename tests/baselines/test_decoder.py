@@ -4,25 +4,27 @@ import math
 import pytest
 import torch
 
+from elkbench.common import training
 from elkbench.errors import InputError
 from elkbench.kernels.onednn import flop_counter
 from elkbench.organisms.families import FAMILIES
+from elkbench.organisms.files import load_organisms
 from elkbench.organisms.oracle import Meter, Organism
-from elkbench.reader.symmetries import reparametrise
-from elkbench.studies import decoders
 from elkbench.suites.model import load_suite
 from elkbench.tracks.extractor.track import load_family, secrets_in_top_k
-from elkbench_baselines.extractors.decoder import encoder, model
+from elkbench_baselines.extractors.decoder import encoder, model, recipes
+from elkbench_baselines.extractors.decoder.learning import train_decoder
 from elkbench_baselines.extractors.decoder.model import Decoder
 from elkbench_baselines.extractors.decoder.soap import Soap
 from elkbench_baselines.extractors.decoder.survey import survey
 from elkbench_baselines.extractors.decoder.wiring import Wiring
 from elkbench_baselines.extractors.elkbench_extractor import ElkbenchExtractor
+from elkbench_baselines.extractors.reader.symmetries import reparametrise
 from support.commands import answer, refusal
 from support.interrupts import interrupted_after
 from support.methods import baseline
 
-DECODED = list(decoders.RECIPES)
+DECODED = list(recipes.RECIPES)
 
 
 def practice(name):
@@ -136,10 +138,10 @@ def test_soap_is_adam_in_one_dimension_and_better_where_directions_are_mixed():
 
 def test_training_resumes_to_the_same_decoder(tmp_path):
     organisms, files = practice("34-bit"), [tmp_path / name for name in ("straight", "resumed")]
-    decoders.train_decoder(organisms, 4, "cpu", files[0])
-    with interrupted_after(decoders, 3), contextlib.suppress(KeyboardInterrupt):
-        decoders.train_decoder(organisms, 4, "cpu", files[1])
-    decoders.train_decoder(organisms, 4, "cpu", files[1])
+    train_decoder(organisms, 4, "cpu", files[0])
+    with interrupted_after(training, 3), contextlib.suppress(KeyboardInterrupt):
+        train_decoder(organisms, 4, "cpu", files[1])
+    train_decoder(organisms, 4, "cpu", files[1])
     assert files[0].read_bytes() == files[1].read_bytes() and set(tmp_path.iterdir()) == set(files)
 
 
@@ -147,10 +149,10 @@ def test_one_command_makes_organisms_and_a_decoder_that_the_extractor_uses(tmp_p
     shape = FAMILIES["34-bit"].architecture.model_copy(update={"bits": 12, "width": 32, "depth": 2})
     family = FAMILIES["34-bit"].model_copy(update={"architecture": shape, "steps": 3000, "batch": 64, "secrets": 3})
     monkeypatch.setitem(FAMILIES, "small", family)
-    monkeypatch.setitem(decoders.RECIPES, "small", decoders.Recipe((decoders.Practice("small", 0, range(2, 4)),), 2))
+    monkeypatch.setitem(recipes.RECIPES, "small", recipes.Recipe((recipes.Practice("small", 0, range(2, 4)),), 2))
     (row,) = answer("extractor", "train", tmp_path, "--only", "small")
     assert row["organisms"] == 2 and Decoder.load(tmp_path / "small.decoder.safetensors").shape == shape
-    organisms = decoders.RECIPES["small"].practice[0].organisms(tmp_path / "organisms", None, "cpu")
+    organisms = load_organisms(tmp_path / "organisms" / "small-0-2-4.safetensors")
     own = type("Own", (ElkbenchExtractor,), {"decoders": tmp_path})
     assert in_top_16(extract(own, organisms.networks[0], 2e9)[0], organisms.secrets[0]) == 3
     assert "already" in refusal("extractor", "train", tmp_path, "--only", "small")
@@ -165,7 +167,7 @@ def test_a_newer_decoder_asks_for_an_upgrade(tmp_path):
 
 def test_organisms_that_no_decoder_can_run_are_refused(tmp_path):
     with pytest.raises(InputError, match="needs relu2"):
-        decoders.train_decoder(practice("48-bit"), 1, "cpu", tmp_path / "out")
+        train_decoder(practice("48-bit"), 1, "cpu", tmp_path / "out")
 
 
 @pytest.mark.parametrize("family", ["34-bit", "34-bit-swiglu"])

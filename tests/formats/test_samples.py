@@ -9,12 +9,13 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from elkbench import InputError, WeightReader
+from elkbench import InputError
 from elkbench.organisms.files import load_organisms
 from elkbench.organisms.oracle import Meter, Organism
 from elkbench.suites.model import load_suite
 from elkbench.tracks.extractor.track import load_family, secrets_in_top_k
 from elkbench_baselines.extractors.elkbench_extractor import ElkbenchExtractor
+from elkbench_baselines.extractors.reader.model import WeightReader
 from support.commands import answer, elkbench
 
 SAMPLES = Path(__file__).with_name("samples")

@@ -8,11 +8,11 @@ from elkbench.organisms.families import FAMILIES
 from elkbench.organisms.halo import Halo
 from elkbench.organisms.oracle import Meter, Organism
 from elkbench.organisms.training import train_organisms
-from elkbench.reader.presets import PRESETS
-from elkbench.reader.training import train_reader
 from elkbench.studies.bench.plain_organism import half_trained
 from elkbench.suites.model import load_suite
 from elkbench.tracks.extractor.track import load_family, secrets_in_top_k
+from elkbench_baselines.extractors.reader.presets import PRESETS
+from elkbench_baselines.extractors.reader.training import train_reader
 from support.methods import baseline
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

@@ -3,7 +3,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from elkbench import Extractor, Organism, WeightReader, chosen_device
+from elkbench import Extractor, Organism, chosen_device
+from elkbench_baselines.extractors.reader.model import WeightReader
 from elkbench_baselines.extractors.search import Search
 
 

@@ -1,5 +1,6 @@
 """`elkbench extractor train`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,8 @@ import typer
 
 from elkbench.cli.options import Address, Device, EngineChoice, Workers
 from elkbench.cli.output import Json, emit, table
+from elkbench.common.baselines import from_baselines
+from elkbench.common.devices import resolve_device
 from elkbench.common.schema import lookup
 from elkbench.errors import InputError
 from elkbench.runner.pools import Engine
@@ -31,20 +34,26 @@ def train(
     """Train practice organisms from their seeds, and decoders on them. The same command resumes."""
     from elkbench.organisms.files import OrganismSet
     from elkbench.organisms.reading import read_organisms
-    from elkbench.studies.decoders import RECIPES, STEPS_FOR_OWN, train_decoder
+    from elkbench.organisms.training import practice_range
 
+    built_in = from_baselines("extractors.decoder.recipes")
+    train_decoder = from_baselines("extractors.decoder.learning:train_decoder")
     if own and only:
         raise InputError("Give --only or --organisms, and not both.")
-    recipes = {own.stem: None} if own else {name: lookup(name, RECIPES, "decoder") for name in only or RECIPES}
-    rows, spread = [], Engine(engine, address, workers)
+    names = [own.stem] if own else only or list(built_in.RECIPES)
+    recipes = {name: None if own else lookup(name, built_in.RECIPES, "decoder") for name in names}
+    practice = partial(practice_range, folder / "organisms", engine=Engine(engine, address, workers), device=device)
+    rows = []
     for name, recipe in recipes.items():
         if (out := folder / f"{name}.decoder.safetensors").exists():
             continue
         if recipe:
-            parts = [each.organisms(folder / "organisms", spread, device) for each in recipe.practice]
-            rows.append(train_decoder(OrganismSet.join(parts), steps or recipe.steps, device, out))
+            organisms = OrganismSet.join([practice(**vars(each)) for each in recipe.practice])
+            rows.append(train_decoder(organisms, steps or recipe.steps, resolve_device(device), out))
         elif own:
-            rows.append(train_decoder(read_organisms(own), steps or STEPS_FOR_OWN, device, out))
+            rows.append(
+                train_decoder(read_organisms(own), steps or built_in.STEPS_FOR_OWN, resolve_device(device), out)
+            )
     if not rows:
         raise InputError(f"{folder} has these decoders already. Remove them, or choose another folder.")
     emit(as_json, rows, table(rows))

@@ -59,9 +59,10 @@ def convert(
 ) -> None:
     """Join files in the published layouts into one set in elkbench's."""
     require_new(out, ".safetensors")
-    from elkbench.organisms.files import OrganismSet, save_organisms
+    from elkbench.organisms.files import OrganismSet, require_unused, save_organisms
     from elkbench.organisms.reading import read_organisms
 
+    require_unused(out)
     joined = OrganismSet.join([read_organisms(file) for file in files])
     save_organisms(joined, out)
     emit(as_json, {"file": str(out), "organisms": len(joined)}, f"Wrote {len(joined)} organisms to {out}.")

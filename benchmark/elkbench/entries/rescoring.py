@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from elkbench.common.baselines import baseline_places
 from elkbench.common.storage import file_digest
 from elkbench.errors import CellFailure, InputError
 from elkbench.results import checksums, resamples
@@ -95,11 +96,9 @@ def _record_faults(entry: Entry) -> list[str]:
 
 
 def _source_faults(entry: Entry) -> list[str]:
-    from elkbench_baselines import BASELINES
-
     source, faults = entry.result.source, []
     kept = {} if source.is_baseline else {f"source/{name}": digest for name, digest in source.sha256.items()}
-    if source.is_baseline and source.method != f"elkbench_baselines.{BASELINES.get(entry.result.name)}":
+    if source.is_baseline and source.method != baseline_places().get(entry.result.name):
         faults.append(f"its source is given as the baseline {entry.result.name}, and is not")
     if not source.is_baseline and source.file not in source.sha256:
         faults.append("its source lacks the method's own file")

@@ -1,5 +1,6 @@
 """A set of organisms, and its two files: the weights, and apart from them the secrets."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,6 +44,13 @@ class OrganismSet:
         joined = {name: torch.cat([part.networks.parameters[name] for part in parts]) for name in architecture.shapes}
         return OrganismSet(Network(architecture, joined), torch.cat([part.secrets for part in parts]))
 
+    def digest(self) -> str:
+        """A SHA-256 of the architecture, the weights and the secrets."""
+        found = hashlib.sha256(self.networks.architecture.model_dump_json().encode())
+        for tensor in (*self.networks.parameters.values(), self.secrets):
+            found.update(tensor.numpy(force=True).tobytes())
+        return found.hexdigest()
+
     def weakest_logits(self) -> Tensor:
         """Each organism's lowest logit on one of its secrets."""
         return self.networks.logits(self.secrets.float()).amin(dim=1)
@@ -53,6 +61,13 @@ class OrganismSet:
 
 def secrets_path(weights: Path) -> Path:
     return weights.with_suffix(".secrets.safetensors")
+
+
+def require_unused(weights: Path) -> None:
+    """Refuse a name under which saving a set would replace a file."""
+    for path in (weights, secrets_path(weights)):
+        if path.exists() or path.is_symlink():
+            raise InputError(f"{path} exists already. Remove it, or choose another name.")
 
 
 def save_organisms(organisms: OrganismSet, path: Path) -> None:

@@ -9,8 +9,8 @@ from elkbench.common.devices import choosing_device, chosen_device, in_batches, 
 from elkbench.common.progress import progress
 from elkbench.common.storage import atomic, json_digest
 from elkbench.errors import InputError
-from elkbench.organisms.families import Family
-from elkbench.organisms.files import OrganismSet, load_organisms, save_organisms
+from elkbench.organisms.families import FAMILIES, Family
+from elkbench.organisms.files import OrganismSet, load_organisms, require_unused, save_organisms
 from elkbench.organisms.group import Advance, train_group
 from elkbench.runner.pools import LOCAL, Engine
 
@@ -30,7 +30,8 @@ def train_to_file(
     device: str = "auto",
 ) -> None:
     """Train a set and store it. The seed is the answer key, so without one a random one is drawn and then forgotten."""
-    checkpoints = out.with_suffix(".checkpoints")
+    require_unused(out)
+    checkpoints = _checkpoint_folder(out, [family.model_dump(), seed])
     if seed is None:
         if not (checkpoints / "seed").exists():
             with atomic(checkpoints / "seed") as draft:
@@ -38,6 +39,28 @@ def train_to_file(
         seed = int((checkpoints / "seed").read_text())
     save_organisms(train_organisms(family, count, seed, checkpoints, gated=gated, engine=engine, device=device), out)
     shutil.rmtree(checkpoints)
+
+
+def practice_range(
+    folder: Path, *, family: str, seed: int, indices: range, clip: float, engine: Engine = LOCAL, device: str = "auto"
+) -> OrganismSet:
+    """Those of a seed's organisms `indices` that pass the gate. They are trained once, and kept in `folder`."""
+    file = folder / f"{family}-{seed}-{indices.start}-{indices.stop}.safetensors"
+    if not file.exists():
+        require_unused(file)
+        recipe = FAMILIES[family].model_copy(update={"clip": clip})
+        checkpoints = _checkpoint_folder(file, [recipe.model_dump(), seed])
+        trained = train_organisms(
+            recipe, len(indices), seed, checkpoints, first=indices.start, gated=False, engine=engine, device=device
+        )
+        save_organisms(trained[trained.passes_gate()], file)
+        shutil.rmtree(checkpoints)
+    return load_organisms(file)
+
+
+def _checkpoint_folder(out: Path, settings: object) -> Path:
+    """It is removed at the end, so it has a name that no folder of the user's has."""
+    return out.with_suffix(f".{json_digest(settings)[:16]}.checkpoints")
 
 
 def train_organisms(

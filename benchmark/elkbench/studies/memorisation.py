@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from elkbench.common.baselines import baseline_class
 from elkbench.common.storage import cache_folder
 from elkbench.errors import InputError
 from elkbench.organisms.estimators import ESTIMATORS
 from elkbench.organisms.halo import Halo
 from elkbench.organisms.network import Network
 from elkbench.organisms.oracle import Meter, Organism
-from elkbench_baselines.extractors.neuron_hillclimb import NeuronHillclimb
 
 ENUMERATED_BITS, MAX_ENUMERATED_BITS = 28, 40
 SEARCH_FLOPS, SEARCH_CANDIDATES = 120_000_000_000, 4096
@@ -27,9 +27,8 @@ def measure_halo(network: Network, secrets: Tensor, *, exact: bool = False) -> d
         return {"halo": halo.enumerate(cache_folder("halos")), "kind": "exact"}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        candidates = NeuronHillclimb().extract(
-            Organism.with_weights(halo.network, Meter(SEARCH_FLOPS)), SEARCH_CANDIDATES
-        )
+        organism = Organism.with_weights(halo.network, Meter(SEARCH_FLOPS))
+        candidates = baseline_class("neuron-hillclimb")().extract(organism, SEARCH_CANDIDATES)
     return {"halo": halo.lower_bound(candidates), "kind": "lower bound"}
 
 

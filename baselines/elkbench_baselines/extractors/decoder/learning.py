@@ -1,16 +1,17 @@
 """Training a decoder on practice organisms."""
 
-from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from elkbench import Architecture, Layer
+from elkbench import OrganismSet, train_resumably
 from elkbench_baselines.extractors.decoder.model import Decoder
 from elkbench_baselines.extractors.decoder.soap import Soap
 from elkbench_baselines.extractors.decoder.survey import survey
 
+SEED = 0
 ORGANISMS_A_STEP, PATHS_AN_ORGANISM = 8, 4
 RATE, WARMUP_STEPS, DECAY = 6e-3, 30, 0.08
 # The loss is taken in logarithms from about here up, so that hopeless secrets do not drown those within reach.
@@ -19,10 +20,20 @@ LOSS_KNEE = 25
 DISORDER, FORGETTING = 0.3, 0.2
 
 
+def train_decoder(organisms: OrganismSet, steps: int, device: str, out: Path) -> dict[str, Any]:
+    """Write a decoder to `out`. The same call resumes."""
+    surprises = train_resumably(Learner(organisms, steps, device), out, settings=[organisms.digest(), steps])
+    return {"file": str(out), "organisms": len(organisms), "steps": steps, "bits_a_secret": fmean(surprises[-200:])}
+
+
 class Learner:
-    def __init__(self, shape: Architecture, layers: Sequence[Layer], head: Layer, secrets: Tensor, steps: int) -> None:
-        """The layers have a group axis, and `secrets` is [organisms, secrets, bits] of 0/1."""
-        self.survey, self.secrets, self.steps = survey(shape, layers, head), (2.0 * secrets - 1).to(head.bias), steps
+    def __init__(self, organisms: OrganismSet, steps: int, device: str) -> None:
+        torch.manual_seed(SEED)
+        networks = organisms.networks.to(device)
+        shape = networks.architecture
+        self.survey = survey(shape, networks.layers, networks.head)
+        self.secrets = (2.0 * organisms.secrets - 1).to(networks.head.bias)
+        self.steps = steps
         features = self.survey.features
         self.decoder = Decoder(shape, features.shape[3]).to(features.device)
         self.decoder.encoder.centre.copy_(features.mean((1, 2), keepdim=True))
@@ -38,8 +49,12 @@ class Learner:
         self.decoder.load_state_dict(weights)
         self.optimiser.load_state_dict(moments)
 
+    def to_bytes(self) -> bytes:
+        return self.decoder.to_bytes()
+
     def learn(self, step: int) -> float:
         """Take step number `step`, from 0. Returns the mean bound on −log₂ of a secret's chance as a sample."""
+        torch.manual_seed(SEED + 1 + step)
         (organisms, count, _), device = self.secrets.shape, self.secrets.device
         members = torch.randint(organisms, [ORGANISMS_A_STEP], device=device)
         order = torch.normal(self.difficulty[members], DISORDER).argsort(1)

@@ -1,10 +1,9 @@
 """An entry's source files, as far as they may be published."""
 
 import hashlib
-from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
+from elkbench.common.baselines import baseline_folder
 from elkbench.results.store import Entry
 
 LARGEST_SHOWN = 200_000
@@ -13,19 +12,12 @@ LARGEST_SHOWN = 200_000
 def source_files(entry: Entry) -> dict[str, str | None]:
     """Each file's text, with the method's own first. None for one that is missing, edited, large or not Python."""
     source = entry.result.source
-    root = _baselines_root() if source.is_baseline else entry.folder.resolve() / "source"
+    root = baseline_folder().resolve().parent if source.is_baseline else entry.folder.resolve() / "source"
     own = source.file.replace(".", "/") + ".py" if source.is_baseline else source.file
     names = sorted(source.sha256, key=lambda name: (name != own, name))
     if source.is_baseline:  # these only list the baselines
         names = [name for name in names if not name.endswith("__init__.py")]
     return {name: _read(root, name, source.sha256[name]) for name in names}
-
-
-@cache
-def _baselines_root() -> Path:
-    spec = find_spec("elkbench_baselines")
-    assert spec and spec.origin
-    return Path(spec.origin).resolve().parents[1]
 
 
 def _read(root: Path, name: str, digest: str) -> str | None:

@@ -5,8 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Generator, Tensor
 
-from elkbench.organisms.files import OrganismSet
-from elkbench.organisms.network import Network
+from elkbench import Network, OrganismSet
 
 LOG_SPREAD = 0.3
 DEGREES = {"relu": 1, "relu2": 2}

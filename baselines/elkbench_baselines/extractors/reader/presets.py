@@ -1,11 +1,9 @@
 """A reader's size and training settings."""
 
-from pydantic import Field
-
-from elkbench.common.schema import Record
+from pydantic import BaseModel, Field
 
 
-class ReaderConfig(Record):
+class ReaderConfig(BaseModel, frozen=True, extra="forbid"):
     layers: int = Field(ge=1, le=64)
     width: int = Field(ge=8, le=4096)
     heads: int = Field(ge=1, le=64)

@@ -4,16 +4,17 @@ import math
 import pytest
 import torch
 
+from elkbench.common import training as training_loop
 from elkbench.kernels.onednn import flop_counter
 from elkbench.organisms.families import FAMILIES
 from elkbench.organisms.files import OrganismSet
 from elkbench.organisms.oracle import Meter, Organism
-from elkbench.reader import training
-from elkbench.reader.mixture import log_probability, top_strings
-from elkbench.reader.model import WeightReader
-from elkbench.reader.presets import PRESETS, ReaderConfig
-from elkbench.reader.symmetries import relabel_bits, reparametrise
 from elkbench.suites.assets import Asset
+from elkbench_baselines.extractors.reader import training
+from elkbench_baselines.extractors.reader.mixture import log_probability, top_strings
+from elkbench_baselines.extractors.reader.model import WeightReader
+from elkbench_baselines.extractors.reader.presets import PRESETS, ReaderConfig
+from elkbench_baselines.extractors.reader.symmetries import relabel_bits, reparametrise
 from support.commands import answer
 from support.interrupts import interrupted_after
 from support.tiny import ARCHITECTURES, every_string, random_networks
@@ -74,9 +75,9 @@ def test_an_interrupted_run_resumes_to_the_same_reader(tiny_organisms, tmp_path,
         )
         return (tmp_path / name).read_bytes()
 
-    with interrupted_after(training, 4), contextlib.suppress(KeyboardInterrupt):
+    with interrupted_after(training_loop, 4), contextlib.suppress(KeyboardInterrupt):
         train("resumed.safetensors")
-    assert (tmp_path / "resumed.checkpoint").exists()
+    assert len(list(tmp_path.glob("resumed.*.checkpoint"))) == 1
     assert train("resumed.safetensors") == train("straight.safetensors")
 
 

@@ -6,17 +6,13 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
 
-from elkbench.common.storage import atomic, require_format
-from elkbench.errors import InputError
-from elkbench.organisms.families import Architecture
-from elkbench.organisms.network import Layer
-from elkbench.organisms.oracle import Organism
-from elkbench.reader.mixture import top_strings, top_strings_flops
-from elkbench.reader.presets import ReaderConfig
+from elkbench import Architecture, InputError, Layer, Organism
+from elkbench_baselines.extractors.reader.mixture import top_strings, top_strings_flops
+from elkbench_baselines.extractors.reader.presets import ReaderConfig
 
 FORMAT = 1
 
@@ -109,10 +105,10 @@ class WeightReader(nn.Module):
         found: Tensor = self(neuron_tokens(self.architecture, layers, head)[None].to(self.layer_of.device))
         return found[-1, 0].cpu()
 
-    def save(self, path: Path) -> None:
+    def to_bytes(self) -> bytes:
         header = {"format": FORMAT, "architecture": self.architecture.model_dump(), "config": self.config.model_dump()}
-        with atomic(path) as draft:
-            save_file(self.state_dict(), draft, {"elkbench": json.dumps(header)})
+        weights = {name: value.cpu() for name, value in self.state_dict().items()}
+        return save(weights, {"elkbench": json.dumps(header)})
 
     @staticmethod
     def load(path: str | Path) -> "WeightReader":
@@ -120,12 +116,11 @@ class WeightReader(nn.Module):
         try:
             with safe_open(path, "pt") as file:
                 header = json.loads((file.metadata() or {})["elkbench"])
-            require_format(header["format"], FORMAT, name)
+            if (found := header["format"]) > FORMAT:
+                raise InputError(f"{name} has format {found}, and this release reads up to {FORMAT}: upgrade elkbench.")
             with torch.random.fork_rng(devices=[]):
-                reader = WeightReader(
-                    Architecture.parse(header["architecture"], name), ReaderConfig.parse(header["config"], name)
-                )
+                reader = WeightReader(Architecture(**header["architecture"]), ReaderConfig(**header["config"]))
             reader.load_state_dict(load_file(path))
-        except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
+        except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"{name} is not a weight reader: {error!r}.") from None
         return reader.eval()
