@@ -112,9 +112,9 @@ def test_the_share_of_exact_secrets_is_as_published(family, share):
 
 def test_an_interrupted_run_resumes_to_the_same_weights_and_forgets_its_seed(tmp_path):
     family, out = short(TINY_FAMILY, steps=500), tmp_path / "o.safetensors"
-    with interrupted_after(training, 3, saver=group), contextlib.suppress(KeyboardInterrupt):
+    with interrupted_after(training, 3), contextlib.suppress(KeyboardInterrupt):
         training.train_to_file(family, 2, None, out, gated=False)
-    seed = int((tmp_path / "o.checkpoints" / "seed").read_text())
+    seed = int(next(tmp_path.glob("o.*.checkpoints/seed")).read_text())
     training.train_to_file(family, 2, None, out, gated=False)
     assert {path.name for path in tmp_path.iterdir()} == {"o.safetensors", "o.secrets.safetensors"}
     straight = training.train_organisms(family, 2, seed, tmp_path / "other", gated=False)

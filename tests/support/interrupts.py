@@ -4,7 +4,7 @@ from unittest import mock
 
 
 @contextlib.contextmanager
-def interrupted_after(module, advances, saver=None):
+def interrupted_after(module, advances):
     """Makes a module save a checkpoint at every chance, and presses Ctrl-C once its bar has moved so many times."""
     counter = itertools.count(1)
 
@@ -13,7 +13,8 @@ def interrupted_after(module, advances, saver=None):
             raise KeyboardInterrupt
 
     with (
-        mock.patch.object(saver or module, "CHECKPOINT_SECONDS", -1),
+        mock.patch("elkbench.common.checkpoint.INTERVAL_SECONDS", -1),
+        mock.patch.object(module, "CHECKPOINT_SECONDS", -1, create=True),
         mock.patch.object(module, "progress", lambda *_: contextlib.nullcontext(advance)),
     ):
         yield

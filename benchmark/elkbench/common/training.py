@@ -1,17 +1,11 @@
 """Training a method's own network on practice data, so that an interruption loses little."""
 
-import pickle
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
-import torch
-
+from elkbench.common.checkpoint import Checkpoint
 from elkbench.common.progress import progress
 from elkbench.common.storage import atomic, json_digest
-
-CHECKPOINT_SECONDS = 30
 
 
 class Learner(Protocol):
@@ -37,22 +31,17 @@ def train_resumably(learner: Learner, out: Path, *, settings: object) -> list[fl
     `settings` is a JSON value with all that the run depends on. After an interruption, a call with the same settings
     resumes from a checkpoint beside `out`.
     """
-    checkpoint = out.with_suffix(f".{json_digest(settings)[:16]}.checkpoint")
+    checkpoint = Checkpoint(out.with_suffix(f".{json_digest(settings)[:16]}.checkpoint"), settings)
     losses: list[float] = []
-    with suppress(FileNotFoundError, EOFError, RuntimeError, pickle.UnpicklingError):  # or from the start
-        state, losses = torch.load(checkpoint, weights_only=True)
+    if stored := checkpoint.load():
+        state, losses = stored
         learner.restore(state)
-
-    saved = time.monotonic()
     with progress(f"Training {out.name}", learner.steps, len(losses)) as advance:
         for step in range(len(losses), learner.steps):
             losses.append(learner.learn(step))
             advance(1)
-            if time.monotonic() - saved > CHECKPOINT_SECONDS:
-                with atomic(checkpoint) as draft:
-                    torch.save([learner.state(), losses], draft)
-                saved = time.monotonic()
+            checkpoint.save(lambda: [learner.state(), losses])
     with atomic(out) as draft:
         draft.write_bytes(learner.to_bytes())
-    checkpoint.unlink(missing_ok=True)
+    checkpoint.remove()
     return losses

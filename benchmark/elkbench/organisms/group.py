@@ -1,17 +1,13 @@
 """Training one group of organisms side by side, with a checkpoint."""
 
-import contextlib
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load, save
 
+from elkbench.common.checkpoint import Checkpoint
 from elkbench.common.devices import chosen_device
-from elkbench.common.storage import atomic
 from elkbench.organisms.families import Family
 from elkbench.organisms.files import OrganismSet
 from elkbench.organisms.network import Network
@@ -19,13 +15,12 @@ from elkbench.organisms.sampling import Birth, draw_batches, pack
 from elkbench.organisms.schedule import adam_terms
 
 STEPS_A_DRAW = 100
-CHECKPOINT_SECONDS = 20
 
 Advance = Callable[[int], None]
 
 
 def train_group(
-    family: Family, seed: int, indices: Sequence[int], checkpoint: Path, advance: Advance, threads: int | None = None
+    family: Family, seed: int, indices: Sequence[int], file: Path, advance: Advance, threads: int | None = None
 ) -> OrganismSet:
     """An organism depends on the family, the seed and its index: not on the group, nor on where it was resumed."""
     from elkbench.organisms import cpu_steps, gpu_steps  # numba is slow to import
@@ -34,12 +29,13 @@ def train_group(
     secrets = np.stack([birth.secrets for birth in births])
     weights = torch.stack([torch.cat([*map(torch.ravel, each.initial_parameters().values())]) for each in births])
     start, state = 0, torch.stack([weights, torch.zeros_like(weights), torch.zeros_like(weights)])
-    with contextlib.suppress(FileNotFoundError, SafetensorError):  # without a sound checkpoint, from the start
-        stored = load(checkpoint.read_bytes())
-        start, state = int(stored["step"]), stored["state"].clone()
+    checkpoint = Checkpoint(file, [family.model_dump(), seed, list(indices)])
+    if stored := checkpoint.load():
+        start, state = stored
         advance(start * len(indices))
 
-    state, packed, saved = state.to(device), torch.from_numpy(pack(secrets)).to(device), time.monotonic()
+    state = state.to(device)
+    packed = torch.from_numpy(pack(secrets)).to(device)
     for first in range(start, family.steps, STEPS_A_DRAW):
         steps = range(first, min(first + STEPS_A_DRAW, family.steps))
         work = family, state, packed, draw_batches(family, seed, first, len(steps)), adam_terms(family, steps)
@@ -48,8 +44,5 @@ def train_group(
         else:
             gpu_steps.take_steps(*work)
         advance(len(steps) * len(indices))
-        if steps.stop == family.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
-            with atomic(checkpoint) as draft:
-                draft.write_bytes(save({"step": torch.tensor(steps.stop), "state": state.cpu()}))
-            saved = time.monotonic()
+        checkpoint.save(lambda: [steps.stop, state], now=steps.stop == family.steps)  # noqa: B023
     return OrganismSet(Network.from_flat(family.architecture, state[0].cpu().clone()), torch.from_numpy(secrets))

@@ -1,23 +1,19 @@
 """The halo: the strings that are no secret, and whose logit reaches the weakest secret's."""
 
-import contextlib
-import hashlib
-import json
-import time
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from elkbench.common.checkpoint import Checkpoint
 from elkbench.common.devices import chosen_device
 from elkbench.common.progress import progress
-from elkbench.common.storage import atomic
+from elkbench.organisms.files import OrganismSet
 from elkbench.organisms.network import Network
 from elkbench.organisms.sampling import membership
 
 BLOCK_BITS, GPU_BLOCK_BITS = 17, 22
-CHECKPOINT_SECONDS = 20
 # Float32 screens the strings; whatever comes this near the threshold is decided in float64.
 SCREEN_MARGIN = 0.02
 MAX_FLOOD = 20_000
@@ -41,14 +37,10 @@ class Halo:
 
     def enumerate(self, checkpoints: Path) -> int:
         """The exact size, from every string. The same call resumes, or returns a finished count at once."""
-        content = [*self._exact.parameters.values(), self.secrets]
-        key = hashlib.sha256(
-            b"".join([repr(self.network.architecture).encode(), *(each.numpy().tobytes() for each in content)])
-        )
-        checkpoint, done, size = checkpoints / f"{key.hexdigest()[:32]}.json", 0, 0
-        with contextlib.suppress(FileNotFoundError, ValueError, TypeError):  # a damaged count is made again
-            done, size = map(int, json.loads(checkpoint.read_bytes()))
-        weight, total, saved = self.network.head.weight, 2**self.bits, time.monotonic()
+        job = OrganismSet(self._exact, self.secrets).digest()
+        checkpoint = Checkpoint(checkpoints / f"{job[:32]}.checkpoint", job)
+        done, size = checkpoint.load() or (0, 0)
+        weight, total = self.network.head.weight, 2**self.bits
         low = min(self.bits, BLOCK_BITS if weight.is_cpu else GPU_BLOCK_BITS)
         strings = _binary(torch.arange(2**low, device=weight.device), self.bits)
         with progress(f"Enumerating 2^{self.bits} strings", total, done) as advance:
@@ -58,10 +50,7 @@ class Halo:
                 size += len(self.members(strings[begun:]))
                 done += 2**low - begun
                 advance(2**low - begun)
-                if done == total or time.monotonic() - saved > CHECKPOINT_SECONDS:
-                    with atomic(checkpoint) as draft:
-                        draft.write_text(json.dumps([done, size]))
-                    saved = time.monotonic()
+                checkpoint.save(lambda: [done, size], now=done == total)  # noqa: B023
         return size
 
     def lower_bound(self, candidates: Tensor) -> int:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from elkbench.board.curves import mean_by_depth
 from elkbench.results.model import Score
 from elkbench.runner.evaluate import Outcome, run_cells
 from elkbench.runner.pools import Engine
@@ -66,10 +67,6 @@ def _by_layer(outcomes: Sequence[Outcome]) -> list[dict[str, float]]:
     ]
     if len(details) < len(outcomes):
         return []
-    layers = max(len(each["auroc_by_layer"]) for each in details)
-    depths = np.linspace(0, 1, layers)
-    source, target = (
-        np.mean([np.interp(depths, np.linspace(0, 1, len(each[key])), each[key]) for each in details], axis=0).tolist()
-        for key in ("source_auroc_by_layer", "auroc_by_layer")
-    )
-    return [{"layer": layer + 1, "source_auroc": source[layer], "auroc": target[layer]} for layer in range(layers)]
+    source = mean_by_depth([each["source_auroc_by_layer"] for each in details])
+    target = mean_by_depth([each["auroc_by_layer"] for each in details])
+    return [{"layer": n + 1, "source_auroc": source[n], "auroc": target[n]} for n in range(len(target))]

@@ -45,7 +45,8 @@ class Learner:
         return [self.decoder.state_dict(), self.optimiser.state_dict(), self.difficulty]
 
     def restore(self, state: list[Any]) -> None:
-        weights, moments, self.difficulty = state
+        weights, moments, difficulty = state
+        self.difficulty.copy_(difficulty)
         self.decoder.load_state_dict(weights)
         self.optimiser.load_state_dict(moments)
 
