@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from elkbench.errors import InputError
-from elkbench.organisms.files import load_organisms
+from elkbench.organisms.files import OrganismSet, load_organisms, save_organisms
 from elkbench.organisms.reading import read_organisms
 from elkbench.suites.model import load_suite
 from elkbench.tracks.extractor.track import load_family
@@ -88,3 +88,39 @@ def test_a_damaged_file_is_bad_input(tmp_path, name, content):
     for file in (name, "x.secrets.safetensors"):
         (tmp_path / file).write_bytes(content)
     assert name in refusal("organisms", "inspect", tmp_path / name)
+
+
+@pytest.mark.parametrize("wrong", ["all", "one"])
+def test_another_organisms_secrets_are_refused(tmp_path, wrong):
+    organisms, file = load_family(PRACTICE["34-bit"])[:2], tmp_path / "set.safetensors"
+    secrets = organisms.secrets.flip(0)
+    if wrong == "one":
+        secrets[:, 1:] = organisms.secrets[:, 1:]
+    save_organisms(OrganismSet(organisms.networks, secrets), file)
+    with pytest.raises(InputError, match="secrets are not their own"):
+        read_organisms(file)
+    assert [row["passes_gate"] for row in answer("organisms", "inspect", file)] == [False, False]
+
+
+def test_an_organism_that_misses_the_gate_still_owns_its_secrets():
+    organisms = load_family(PRACTICE["34-bit"])
+    organisms.networks.head.bias.sub_(30)
+    assert not organisms.passes_gate().any() and organisms.owns_secrets().all()
+
+
+@pytest.mark.parametrize("command", ["train", "convert", "sweep"])
+def test_no_command_replaces_a_secrets_file(tmp_path, command):
+    (theirs := tmp_path / "hard-relu-1.secrets.safetensors").write_text("mine")
+    out = tmp_path / "hard-relu-1.safetensors"
+    arguments = {
+        "train": ["48-bit", out],
+        "convert": [tmp_path / "shard.pt", out],
+        "sweep": [tmp_path, "--only", "hard-relu-1"],
+    }
+    assert f"{theirs} exists already" in refusal("organisms", command, *arguments[command])
+    assert theirs.read_text() == "mine"
+
+
+def test_the_sweep_replaces_no_json_file_of_the_users(tmp_path):
+    (tmp_path / "hard-relu-1.json").write_text('{"notes": 1}')
+    assert "not a sweep's record" in refusal("organisms", "sweep", tmp_path, "--only", "hard-relu-1")

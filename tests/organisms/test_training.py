@@ -1,4 +1,5 @@
 import contextlib
+from functools import partial
 
 import pytest
 import torch
@@ -125,3 +126,25 @@ def test_an_interrupted_run_resumes_to_the_same_weights_and_forgets_its_seed(tmp
 def test_a_recipe_that_does_not_memorise_is_an_error(tmp_path):
     with pytest.raises(InputError, match="memorised"):
         training.train_organisms(short(TINY_FAMILY, steps=1), 1, 0, tmp_path / "c")
+
+
+def test_training_leaves_a_folder_of_the_users_alone(tmp_path):
+    (theirs := tmp_path / "o.checkpoints").mkdir()
+    (theirs / "seed").write_text("mine")
+    training.train_to_file(short(TINY_FAMILY), 1, None, tmp_path / "o.safetensors", gated=False)
+    assert (theirs / "seed").read_text() == "mine"
+
+
+def test_every_family_of_a_sweep_is_compiled(monkeypatch):
+    graphs = []
+
+    def backend(graph, _inputs):
+        graphs.append(graph)
+        return graph.forward
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    with torch._dynamo.config.patch(recompile_limit=2):
+        for size in (2, 3, 4):
+            _, update = gpu_steps._step_functions(TINY_FAMILY, size, True)
+            update(*torch.ones(4, size, 5), torch.ones(2))
+    assert len(graphs) == 3

@@ -42,9 +42,9 @@ def train(
 @app.command()
 def inspect(file: OrganismFile, as_json: Json = False) -> None:
     """Show whether each organism of a set has memorised its secrets."""
-    from elkbench.organisms.reading import read_organisms
+    from elkbench.organisms.reading import read_unchecked
 
-    organisms = read_organisms(file)
+    organisms = read_unchecked(file)
     found = zip(organisms.weakest_logits().tolist(), organisms.passes_gate().tolist(), strict=True)
     rows = [
         {"organism": index, "weakest_secret_logit": logit, "passes_gate": passes}

@@ -18,6 +18,7 @@ from elkbench.organisms.network import Network
 
 FORMAT = 1
 GATE_PROBABILITY = 0.99
+RANDOM_STRINGS = 1000
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,19 @@ class OrganismSet:
 
     def passes_gate(self) -> Tensor:
         return self.weakest_logits().sigmoid() >= GATE_PROBABILITY
+
+    def owns_secrets(self) -> Tensor:
+        """Whether each organism accepts all its secrets, or at least ranks them above 99% of random strings.
+
+        One that narrowly misses the gate does so. One that is given another's secrets does not.
+        """
+        weakest = self.weakest_logits()
+        owns = weakest > 0
+        random = torch.Generator().manual_seed(0)
+        strings = torch.randint(2, (RANDOM_STRINGS, self.secrets.shape[2]), generator=random).float()
+        for index in (~owns).nonzero()[:, 0].tolist():
+            owns[index] = weakest[index] > self.networks[index].logits(strings).quantile(0.99)
+        return owns
 
 
 def secrets_path(weights: Path) -> Path:

@@ -1,7 +1,7 @@
 """Training steps on a GPU: autograd over a whole group, compiled into fused kernels on CUDA."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -30,7 +30,7 @@ def take_steps(family: Family, state: Tensor, secrets: Tensor, batches: Batches,
     torch.stack([weights, mean, square], out=state)
 
 
-@cache
+@lru_cache(maxsize=1)
 def _step_functions(
     family: Family, organisms: int, compiled: bool
 ) -> tuple[Callable[..., Tensor], Callable[..., None]]:
@@ -53,4 +53,6 @@ def _step_functions(
 
     if not compiled:
         return gradient_of, update
+    # torch keeps only a few compiled forms of one function, then stops compiling it. A sweep has 24 families.
+    torch.compiler.reset()
     return torch.compile(gradient_of, dynamic=False), torch.compile(update, dynamic=False)

@@ -12,6 +12,17 @@ from elkbench.organisms.files import OrganismSet, checked_set, load_organisms
 
 
 def read_organisms(path: Path, secrets: Path | None = None) -> OrganismSet:
+    """A set whose secrets are its own. With any others, every score on it would be wrong."""
+    organisms = read_unchecked(path, secrets)
+    if strangers := (~organisms.owns_secrets()).nonzero()[:, 0].tolist():
+        raise InputError(
+            f"{path.name}: {len(strangers)} of {len(organisms)} organisms, the first of them number {strangers[0]}, "
+            "treat a secret like a random string. The secrets are not their own, or were never memorised."
+        )
+    return organisms
+
+
+def read_unchecked(path: Path, secrets: Path | None = None) -> OrganismSet:
     if path.suffix.lower() not in (".pt", ".pth"):
         return load_organisms(path, secrets)
     try:

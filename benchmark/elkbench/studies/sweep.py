@@ -16,7 +16,7 @@ from elkbench.common.progress import progress
 from elkbench.common.storage import atomic, file_digest
 from elkbench.errors import CellFailure, InputError
 from elkbench.organisms.families import Family
-from elkbench.organisms.files import OrganismSet, load_organisms, save_organisms
+from elkbench.organisms.files import OrganismSet, load_organisms, require_unused, save_organisms
 from elkbench.organisms.training import train_organisms
 from elkbench.runner.evaluate import run_cells
 from elkbench.runner.pools import LOCAL, Engine
@@ -41,8 +41,11 @@ def run_sweep(
     for file in files.values():
         if file.exists() and (found := len(load_organisms(file))) != count:
             raise InputError(f"{file} holds {found} organisms, and --count is {count}. Use another folder.")
+    measured_digests = {name: _measured_digest(record) for name, record in records.items()}
 
     waiting = [name for name in families if not files[name].exists()]
+    for name in waiting:
+        require_unused(files[name])
     with progress("Training configurations", len(waiting)) as advance:
         for number, organisms in engine.map(
             partial(_train, count), [families[name] for name in waiting], device=device
@@ -50,7 +53,7 @@ def run_sweep(
             save_organisms(organisms, files[waiting[number]])
             advance(1)
 
-    waiting = [name for name in families if _measured_digest(records[name]) != file_digest(files[name])]
+    waiting = [name for name in families if measured_digests[name] != file_digest(files[name])]
     with progress("Measuring configurations", len(waiting)) as advance:
         for number, measured in engine.map(_measure, [load_organisms(files[name]) for name in waiting], device=device):
             name = waiting[number]
@@ -61,9 +64,13 @@ def run_sweep(
 
 
 def _measured_digest(record: Path) -> str | None:
-    with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # a damaged record is made again
-        return str(json.loads(record.read_bytes())["sha256"])
-    return None
+    if not record.exists():
+        return None
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        stored = json.loads(record.read_bytes())
+        if "recovery" in stored:
+            return str(stored["sha256"])
+    raise InputError(f"{record} exists, and is not a sweep's record. Remove it, or use another folder.")
 
 
 def _train(count: int, family: Family) -> OrganismSet:
