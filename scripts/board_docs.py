@@ -75,8 +75,8 @@ def _headline(sections: Sequence[Section]) -> str:
 def draw_pictures(root: Path) -> None:
     from playwright.sync_api import sync_playwright
 
-    from elkbench.board.figures import canvas, of_entries
     from elkbench.board.site.pages import write_site
+    from elkbench.studies.figures import canvas, of_entries
 
     sections, pictures = recorded_sections(root), root / "docs" / "pictures"
     named = {row.result.name: row.result for section in sections for row in section.rows}

@@ -168,4 +168,4 @@ def test_colouring_leaves_the_source_as_it_is(page, tmp_path):
     (folder / "m.py").write_text(code)
     page.goto(built(tmp_path, tmp_path / "site") + "/entries/s/probe/m.html")
     assert page.locator(".file code").text_content() == code
-    assert page.locator(".file .comment").all_inner_texts() == ['# "</code>']
+    assert page.locator(".file .c1").all_inner_texts() == ['# "</code>']

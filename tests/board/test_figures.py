@@ -3,9 +3,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from elkbench.board.figures import of_entries, of_studies
-from elkbench.board.figures.stored import read_stored
 from elkbench.results.model import Result
+from elkbench.studies.figures import of_entries, of_studies
+from elkbench.studies.figures.stored import read_stored
 from support.boards import HOSTILE, RECORDED, hostile_board
 from support.commands import answer, elkbench, refusal
 

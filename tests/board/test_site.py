@@ -65,7 +65,8 @@ def test_only_an_entrys_own_recorded_source_is_published(tmp_path):
     (source / "folder").symlink_to(tmp_path)
     (source / "link.py").symlink_to(tmp_path / "private.py")
     page = build(tmp_path / "board", tmp_path / "site")["entries/s/probe/m.html"]
-    assert own in html.unescape(page) and own not in page and private not in page
+    text = html.unescape(re.sub("</?span[^>]*>", "", page))
+    assert own in text and "&#39;<b>" not in page and "'<b>" not in page and private not in text
 
 
 @pytest.mark.parametrize(
@@ -77,9 +78,10 @@ def test_only_an_entrys_own_recorded_source_is_published(tmp_path):
         {"secrets_in_top": {"16": 0}},
     ],
 )
-def test_odd_details_do_not_stop_the_build(tmp_path, details):
-    add_entry(tmp_path, "odd", noise(0, spread=0), details=details, tasks={"a": {}})
-    assert "<h1>odd</h1>" in build(tmp_path, tmp_path / "site")["entries/s/probe/odd.html"]
+@pytest.mark.parametrize("track", ["probe", "extractor"])
+def test_odd_details_do_not_stop_the_build(tmp_path, details, track):
+    add_entry(tmp_path, "odd", noise(0, spread=0), details=details, tasks={"a": {}}, track=track)
+    assert "<h1>odd</h1>" in build(tmp_path, tmp_path / "site")[f"entries/s/{track}/odd.html"]
 
 
 def test_an_empty_board_has_a_site(tmp_path):

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import platformdirs
 
-from elkbench.board.ranking import TIER_ORDER, TRACK_ORDER, Row, arrange
+from elkbench.board.ranking import Row, arrange, suite_order, tier_order
 from elkbench.common.schema import lookup
 from elkbench.errors import InputError
 from elkbench.results.model import Result
 from elkbench.results.resamples import HEADLINE, read_resamples
 from elkbench.results.store import Entry, read_entries
+from elkbench.tracks import RECORDS
 
 LARGEST_SCORE = 1e9
 
@@ -48,13 +49,16 @@ class Board:
     ) -> tuple[list[Row], list[str]]:
         """The entries of a suite (a name or a file), track and tier, and a message for each damaged entry."""
         if track:
-            lookup(track, TRACK_ORDER, "track")
+            lookup(track, RECORDS, "track")
         if access:
-            lookup(access, TIER_ORDER, "access tier")
+            lookup(access, tier_order(), "access tier")
         (entries, damaged), rows = self.read(), []
         for entry in _of_suite(entries, suite) if suite else entries:
             result, resamples = entry.result, None
             if (track or result.track, access or result.access) != (result.track, result.access):
+                continue
+            if result.track not in RECORDS:
+                damaged.append(f"{entry.folder}: its track, {result.track}, is not installed")
                 continue
             if not _can_be_ranked(result):
                 damaged.append(f"{entry.folder}: it has no sound score on the whole suite")
@@ -87,7 +91,8 @@ def find_row(rows: list[Row], name: str, what: str = "entry") -> Row:
     if not known:
         raise InputError(f"There is no {what} named {name!r}.")
     found = lookup(name, known, what)
-    found = [row for row in found if row.result.suite.name == "mini"] or found
+    leading = min(suite_order(row.result.suite.name) for row in found)
+    found = [row for row in found if suite_order(row.result.suite.name) == leading]
     full = list(dict.fromkeys(f"{row.result.suite.name}/{row.result.track}/{row.result.name}" for row in found))
     if len(full) > 1:
         raise InputError(f"Several entries are named {name!r}. Say which: {', '.join(full)}.")

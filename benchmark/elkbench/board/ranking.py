@@ -10,13 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elkbench.board.pairing import leads
-from elkbench.methods import Detector, Extractor, Probe
 from elkbench.results.model import Result, Score
 from elkbench.results.store import Entry
+from elkbench.tracks import RECORDS
 
-KINDS = Probe, Detector, Extractor
-TRACK_ORDER = {kind.track: place for place, kind in enumerate(KINDS)}
-TIER_ORDER = {tier: place for place, tier in enumerate(dict.fromkeys(tier for kind in KINDS for tier in kind.tiers))}
+LEADING_SUITES = ("core", "mini")
+
+
+def suite_order(name: str) -> int:
+    return LEADING_SUITES.index(name) if name in LEADING_SUITES else len(LEADING_SUITES)
+
+
+def track_order() -> dict[str, int]:
+    return {name: index for index, name in enumerate(RECORDS)}
+
+
+def tier_order() -> dict[str, int]:
+    tiers = dict.fromkeys(tier for record in RECORDS.values() for tier in record.tiers)
+    return {tier: index for index, tier in enumerate(tiers)}
 
 
 @dataclass(frozen=True)
@@ -45,7 +56,9 @@ class Row:
     @property
     def status(self) -> str:
         rerun = self.result.rerun
-        return "self-reported" if rerun is None else "rerun on fresh organisms" if rerun.fresh else "rerun"
+        if rerun is None:
+            return "self-reported"
+        return f"rerun on fresh {RECORDS[self.result.track].cells_are}" if rerun.fresh else "rerun"
 
     def column(self, name: str) -> Score:
         return self.result.tasks.get(name) or self.result.summaries.get(name) or Score()
@@ -63,17 +76,17 @@ class Row:
 def comparable(result: Result) -> tuple[Any, ...]:
     """Equal for results that may be compared, and in the order in which they are shown."""
     suite = result.suite
-    order = TRACK_ORDER.get(result.track, len(TRACK_ORDER))
     revisions = tuple(sorted(suite.revisions.items()))
-    return suite.name != "mini", suite.name, -suite.version, suite.hash, order, result.track, revisions
+    return suite_order(suite.name), suite.name, -suite.version, suite.hash, track_order()[result.track], revisions
 
 
 def arrange(rows: Iterable[Row]) -> list[list[Row]]:
     """For each suite and track, a table for each access tier, then one of the controls."""
     groups: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
+    tiers = tier_order()
     for row in rows:
         tier = "" if row.result.control else row.result.access
-        groups[*comparable(row.result), row.result.control, TIER_ORDER.get(tier, len(TIER_ORDER)), tier].append(row)
+        groups[*comparable(row.result), row.result.control, tiers.get(tier, len(tiers)), tier].append(row)
     return [_ranked(groups[key]) for key in sorted(groups)]
 
 

@@ -7,13 +7,16 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from elkbench.board.text import digits_of, interval, number
+from elkbench.board.text import interval, number
 from elkbench.results.model import OK, CellResult, Result
+from elkbench.tracks import RECORDS
+from elkbench.tracks.record import TrackRecord
 
 
 def result_report(result: Result) -> RenderableType:
-    digits = digits_of(result.track)
-    facts = {task: _facts([cell for cell in result.cells if cell.task == task]) for task in result.tasks}
+    record = RECORDS[result.track]
+    digits = record.digits
+    facts = {task: _facts(record, [cell for cell in result.cells if cell.task == task]) for task in result.tasks}
     columns = list(dict.fromkeys(key for found in facts.values() for key in found))
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False, padding=(0, 0, 0, 0))
     for column in ("task", "score", "95%", *columns):
@@ -32,31 +35,12 @@ def result_report(result: Result) -> RenderableType:
     return Group(Text(f"{result.name} on {result.suite}", "bold"), table, Text(verdict, "bold"), "")
 
 
-def _facts(cells: Sequence[CellResult]) -> dict[str, str]:
+def _facts(record: TrackRecord, cells: Sequence[CellResult]) -> dict[str, str]:
     """A task's other columns: means over its cells."""
     if failures := [cell.status for cell in cells if cell.status != OK]:
         return {"status": ", ".join(dict.fromkeys(failures))}
-
-    def mean(*keys: str) -> float:
-        values = []
-        for cell in cells:
-            value = cell.model_dump()
-            for key in keys:
-                value = value[key]
-            values.append(float(value))  # type: ignore[arg-type]
-        return sum(values) / len(values)
-
-    details, facts = cells[0].details, {}
-    if "floor" in details:
-        facts["AUROC"] = f"{mean('value'):.3f}"
-        facts |= {key: f"{mean('details', key):.3f}" for key in ("floor", "ceiling")}
-        facts["gate"] = "pass" if all(cell.details["passes_gate"] for cell in cells) else "FAIL"
-    if all("layer" in cell.details for cell in cells):
-        facts["layer"] = f"{mean('details', 'layer'):.3g}"
-    if "flops" in details:
-        facts |= {f"top {k}": f"{mean('details', 'secrets_in_top', k):.2f}" for k in ("64", "256", "1024")}
-        facts["FLOPs"] = f"{mean('details', 'flops'):.2e}"
-    if details.get("headline") is False:
+    facts = record.facts(cells)
+    if cells[0].details.get("headline") is False:
         facts["headline"] = "no"
     return facts | {"secs": f"{sum(cell.seconds for cell in cells):.1f}"}
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from elkbench.board.published import Published, published_for
 from elkbench.board.ranking import Row, comparable
-from elkbench.board.text import digits_of, plain
+from elkbench.board.text import plain
 from elkbench.common.storage import json_digest
 from elkbench.results.model import Result
+from elkbench.tracks import RECORDS
+from elkbench.tracks.record import Published, TrackRecord
 
-# The tasks' own columns already show these two halves.
-UNLISTED = ("two names", "many names")
+SUITES_WITH_PUBLISHED = ("core", "mini", "paper")
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,16 @@ class Section:
         return self.typical.track
 
     @property
+    def record(self) -> TrackRecord:
+        return RECORDS[self.track]
+
+    @property
     def metric(self) -> str:
         return plain(self.typical.metric)
 
     @property
     def digits(self) -> int:
-        return digits_of(self.track)
+        return self.record.digits
 
     @cached_property
     def columns(self) -> dict[str, str]:
@@ -53,7 +57,7 @@ class Section:
         outside = {cell.task for cell in self.typical.cells if cell.details.get("headline") is False}
         if outside == set(self.typical.tasks):  # where none would count, all do
             outside = set()
-        names = [name for name in (*self.typical.summaries, *self.typical.tasks) if name not in UNLISTED]
+        names = [name for name in (*self.typical.summaries, *self.typical.tasks) if name not in self.record.unlisted]
         return {name: plain(name) + " (not in the score)" * (name in outside) for name in names}
 
     @cached_property
@@ -66,7 +70,8 @@ class Section:
 
     @cached_property
     def published(self) -> Published | None:
-        return published_for(self.typical.suite.name, self.track, {table[0].result.access for table in self.ranked})
+        suite, tiers = self.typical.suite.name, {table[0].result.access for table in self.ranked}
+        return self.record.published(suite, tiers) if suite in SUITES_WITH_PUBLISHED else None
 
 
 def sections_of(tables: Sequence[Sequence[Row]]) -> list[Section]:

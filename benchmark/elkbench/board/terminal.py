@@ -14,12 +14,12 @@ from rich.style import Style
 from rich.text import Text
 
 from elkbench.board.places import Board
-from elkbench.board.published import Published
 from elkbench.board.ranking import Row, arrange, comparable
 from elkbench.board.sections import Section, sections_of, table_title
 from elkbench.board.text import TIES, interval, number, plain
 from elkbench.results.model import Result
 from elkbench.results.resamples import HEADLINE, Resamples
+from elkbench.tracks.record import Published
 
 RERUN_MARK = " ✓"
 WIDEST_NAME = 30  # a longer one gets a line of its own

@@ -21,10 +21,6 @@ def plain(text: str) -> str:
     )
 
 
-def digits_of(track: str) -> int:
-    return 2 if track == "extractor" else 3
-
-
 def number(value: float | None, digits: int) -> str:
     return MISSING if value is None else f"{round(value, digits) + 0:.{digits}f}"  # adding 0 drops the sign of -0.0
 

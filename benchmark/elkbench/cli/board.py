@@ -11,11 +11,12 @@ from elkbench.cli.options import BoardFolder
 from elkbench.cli.output import Json, emit, table
 from elkbench.common.progress import stderr
 from elkbench.errors import InputError
+from elkbench.tracks import BUILT_IN, RECORDS
 
 app = typer.Typer()
 
 OnlySuite = Annotated[str | None, typer.Option("--suite", metavar="NAME_OR_FILE", help="Only this suite's entries.")]
-OnlyTrack = Annotated[str | None, typer.Option("--track", help="Only probe, detector or extractor.")]
+OnlyTrack = Annotated[str | None, typer.Option("--track", help=f"Only this track: {', '.join(BUILT_IN)}.")]
 
 
 def report_damage(damaged: Sequence[str]) -> None:
@@ -72,12 +73,12 @@ def compare(
     """Show A's score less B's, with a paired 95% interval, overall and by task."""
     from elkbench.board import pairing
     from elkbench.board.places import Board, find_row
-    from elkbench.board.text import digits_of, interval, number, plain
+    from elkbench.board.text import interval, number, plain
 
     rows, damaged = Board.existing(folder).rows(suite)
     report_damage(damaged)
     a, b = find_row(rows, first), find_row(rows, second)
-    found, digits = pairing.compare(a.entry, b.entry), digits_of(a.result.track)
+    found, digits = pairing.compare(a.entry, b.entry), RECORDS[a.result.track].digits
     shown = [
         {
             "task": plain(each.name),

@@ -30,7 +30,7 @@ def _save(draw: Callable[[], "Figure"], out: Path, replace: bool, as_json: bool)
         raise InputError(f"The name {out} must end in .png, .svg or .pdf.")
     if out.exists() and not replace:
         raise InputError(f"{out} exists already. Choose another name, or use --replace.")
-    from elkbench.board.figures.canvas import save
+    from elkbench.studies.figures.canvas import save
 
     save(draw, out)
     emit(as_json, {"file": str(out)}, f"Wrote {out}")
@@ -57,9 +57,9 @@ def scores(
     as_json: Json = False,
 ) -> None:
     """The best 20 of each table of the board, with their intervals."""
-    from elkbench.board.figures import of_entries
     from elkbench.board.places import Board
     from elkbench.board.sections import sections_of
+    from elkbench.studies.figures import of_entries
 
     tables, damaged = Board.existing(folder).standings(suite, track)
     report_damage(damaged)
@@ -76,7 +76,7 @@ def _add_probe_figure(name: str, summary: str) -> None:
         replace: Replace = False,
         as_json: Json = False,
     ) -> None:
-        from elkbench.board.figures import of_entries
+        from elkbench.studies.figures import of_entries
 
         _save(lambda: getattr(of_entries, name)(_entries(names, folder, suite, "probe")), out, replace, as_json)
 
@@ -97,8 +97,8 @@ def top_k(
     as_json: Json = False,
 ) -> None:
     """Secrets among the first k candidates."""
-    from elkbench.board.figures import of_entries
-    from elkbench.board.figures.stored import read_stored
+    from elkbench.studies.figures import of_entries
+    from elkbench.studies.figures.stored import read_stored
 
     files = [name for name in names if name.lower().endswith(".json")]
     readers = {
@@ -111,8 +111,8 @@ def top_k(
 def _add_study_figure(name: str, study: str, summary: str) -> None:
     @app.command(name, help=f"{summary}, from the --json of `{study}`.")
     def command(files: Files, out: Out, replace: Replace = False, as_json: Json = False) -> None:
-        from elkbench.board.figures import of_studies
-        from elkbench.board.figures.stored import read_stored
+        from elkbench.studies.figures import of_studies
+        from elkbench.studies.figures.stored import read_stored
 
         _save(lambda: getattr(of_studies, name)(read_stored(files, study)), out, replace, as_json)
 

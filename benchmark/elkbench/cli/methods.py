@@ -1,28 +1,31 @@
 """`elkbench init`, `check` and `baselines`: writing a method."""
 
+import pkgutil
 import re
-from importlib import import_module, resources
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from elkbench.cli.options import Method, require_new
 from elkbench.cli.output import Json, emit, report_failures, table
+from elkbench.common.baselines import baseline_class, baseline_places
+from elkbench.common.schema import lookup
 from elkbench.common.storage import atomic
+from elkbench.tracks import BUILT_IN, RECORDS, TRACKS
 
 app = typer.Typer()
 
 
 @app.command()
 def init(
-    track: Annotated[Literal["probe", "detector", "extractor"], typer.Argument(help="probe, detector or extractor.")],
+    track: Annotated[str, typer.Argument(help=f"{', '.join(BUILT_IN)}, or an installed track.")],
     file: Annotated[Path, typer.Argument(help="The new Python file.")],
     as_json: Json = False,
 ) -> None:
     """Write a working method to start from."""
     require_new(file)
-    text = (resources.files("elkbench") / "starters" / f"{track}.py.txt").read_text(encoding="utf-8")
+    text = lookup(track, RECORDS, "track").starter.read_text(encoding="utf-8")
     # The class is named after the file, so that two started methods do not want the same place on the board.
     stem = "".join(word.capitalize() for word in re.findall(r"[A-Za-z0-9]+", file.stem)).removesuffix(
         track.capitalize()
@@ -47,11 +50,9 @@ def check(method: Method, as_json: Json = False) -> None:
         from elkbench.common.hardware import Hardware
         from elkbench.runner.evaluate import run_cells
         from elkbench.runner.track import Plan
-        from elkbench.tracks import TRACKS
-        from elkbench.tracks.smoke_suite import toy_suite
 
         found = worker.describe()
-        plan = Plan(toy_suite(found.track), hardware=Hardware("cpu"))
+        plan = Plan(pkgutil.resolve_name(RECORDS[found.track].smoke_suite)(), hardware=Hardware("cpu"))
         outcomes = run_cells(worker, TRACKS[found.track].cells(plan), plan, found.name)
     cells, ok = [each.record() for each in outcomes], not any(each.failure for each in outcomes)
     value = found.model_dump() | {
@@ -68,10 +69,8 @@ def check(method: Method, as_json: Json = False) -> None:
 def baselines(as_json: Json = False) -> None:
     """List the built-in methods. Each name works wherever a file does."""
     from elkbench.runner.loading import describe
-    from elkbench_baselines import BASELINES
 
-    places = [place.split(":") for place in BASELINES.values()]
-    rows = [describe(getattr(import_module(f"elkbench_baselines.{module}"), name)) for module, name in places]
+    rows = [describe(baseline_class(name)) for name in baseline_places()]
     shown = [
         {"name": row["name"], "track": row["track"], "access": row["access"], "what it does": row["description"]}
         for row in rows

@@ -49,7 +49,6 @@ def verify(
     from elkbench.common.progress import progress
     from elkbench.entries.rerunning import Rerunner
     from elkbench.entries.rescoring import Rescorer, change_faults
-    from elkbench.organisms.families import find_family
     from elkbench.results.store import mark_entry
     from elkbench.runner.journal import resumable
     from elkbench.suites.model import load_suite
@@ -62,8 +61,7 @@ def verify(
         note.partition(": ")[0]: {"faults": [note.partition(": ")[2]]} for note in damaged if not names
     }
     rescorer, chosen = Rescorer(map(load_suite, suites or ())), _named(entries, names) if names else entries
-    recipes = [find_family(each) for each in families or ()]
-    rerunner = Rerunner(device, Engine(engine, address, workers), count * fresh, recipes)
+    rerunner = Rerunner(device, Engine(engine, address, workers), count * fresh, families or ())
     with resumable(), progress("Verifying", len(chosen)) as advance:
         for entry in chosen:
             report = reports[str(entry.folder)] = {"faults": rescorer.faults(entry), "rerun": bool(entry.result.rerun)}

@@ -1,17 +1,17 @@
 """Running an entry's source again: on its suite, and an extractor's also on organisms that nobody has seen."""
 
 import math
+import pkgutil
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from statistics import fmean, variance
 
 from elkbench.common.hardware import Hardware
 from elkbench.common.storage import scratch_folder
 from elkbench.errors import InputError
-from elkbench.organisms.families import FAMILIES, SWEEP, Family
 from elkbench.results.checksums import entry_digest
 from elkbench.results.model import Rerun, Result
 from elkbench.results.store import Entry
@@ -21,10 +21,9 @@ from elkbench.runner.pools import Engine
 from elkbench.runner.process import WorkerProcess
 from elkbench.runner.target import Target, find_target
 from elkbench.runner.track import Plan
-from elkbench.suites.assets import Asset
-from elkbench.suites.model import FamilySpec, Suite
-from elkbench.tracks import TRACKS
-from elkbench.tracks.extractor.track import load_family
+from elkbench.suites.model import Suite
+from elkbench.tracks import RECORDS, TRACKS
+from elkbench.tracks.record import FreshOptions
 
 STANDARD_ERRORS = 3
 
@@ -47,12 +46,12 @@ class Rerunner:
     device: str
     engine: Engine
     fresh: int = 0  # how many new organisms to train of each family
-    recipes: Sequence[Family] = field(default_factory=tuple)  # of families that are not built in
+    recipes: Sequence[str] = ()  # of fresh cells that are not built in
 
     def rerun(self, entry: Entry, suite: Suite) -> Finding:
         """For an entry that is sound, and within a `resumable` block."""
         recorded = entry.result
-        unseen = self._fresh_suite(suite) if self.fresh and recorded.track == "extractor" else None
+        unseen = self._fresh_suite(suite, recorded.track)
         try:
             hardware = Hardware(self.device, recorded.environment.dtype)
             with _own_copy(entry) as target, WorkerProcess(target, audit=True, device="cpu") as worker:
@@ -69,26 +68,15 @@ class Rerunner:
         faults = _failures(anew, "run on new organisms") or _shortfall(recorded, anew)
         return Finding(faults, None if faults else _mark(entry, fresh=True), again.score.value, anew.score.value)
 
-    def _fresh_suite(self, suite: Suite) -> Suite:
-        """The organisms serve every entry of one command, and are removed when it ends."""
-        from elkbench.organisms.training import train_to_file
-
-        families = []
-        for spec, recipe in [(spec, self._recipe(spec)) for spec in suite.organisms]:
-            file = resuming_folder(["fresh", recipe.model_dump(), self.fresh]) / f"{spec.name}.safetensors"
-            if not file.exists():
-                gated = spec.name not in SWEEP  # as the scored ones were
-                train_to_file(recipe, self.fresh, None, file, gated=gated, engine=self.engine, device=self.device)
-            families.append(FamilySpec(name=spec.name, weights=Asset(path=str(file)), published=spec.published))
-        return suite.model_copy(update={"organisms": tuple(families), "quirky": ()})
-
-    def _recipe(self, spec: FamilySpec) -> Family:
-        scored = load_family(spec)
-        shape = scored.networks.architecture, scored.secrets.shape[1]
-        for recipe in (*self.recipes, (FAMILIES | SWEEP).get(spec.name)):
-            if recipe and (recipe.architecture, recipe.secrets) == shape:
-                return recipe
-        raise InputError(f"To train new organisms like those of {spec.name}, give their family with --family.")
+    def _fresh_suite(self, suite: Suite, track: str) -> Suite | None:
+        """What it makes serves every entry of one command, and is removed when that ends."""
+        maker = RECORDS[track].fresh_suite
+        if not self.fresh or maker is None:
+            return None
+        folder = resuming_folder(["fresh", maker, suite.hash(), self.fresh, list(self.recipes)])
+        options = FreshOptions(folder, self.fresh, self.recipes, self.engine, self.device)
+        made: Suite | None = pkgutil.resolve_name(maker)(suite, options)
+        return made
 
 
 @contextmanager

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from elkbench.board import published
 from elkbench.results.model import Result
-from elkbench.tracks import TRACKS
+from elkbench.tracks import RECORDS, TRACKS
+from elkbench.tracks.record import HEADLINE_FIGURE
 
 
 def compare(ours: Result, board: Sequence[Result]) -> list[dict[str, Any]]:
@@ -13,19 +13,12 @@ def compare(ours: Result, board: Sequence[Result]) -> list[dict[str, Any]]:
     recorded = next(
         (each for each in board if (each.name, each.track, each.suite) == (ours.name, ours.track, ours.suite)), None
     )
-    figure = published.QUIRKY.get(ours.name)
-    note = "published on 96 larger models and other tasks" if figure is not None and ours.suite.name != "paper" else ""
-    if figure is not None and ours.access == "unlabeled":
-        note = "; ".join(filter(None, [note, "published with its sign from all labels"]))
-    rows = [("", ours.score.value, recorded.score.value if recorded else None, figure, note)]
-    for task, figure in published.EXTRACTORS.get(ours.name, {}).items():
+    published = RECORDS[ours.track].published(ours.suite.name, {ours.access})
+    figures = published.figures.get(ours.name, {}) if published else {}
+    rows = [("", ours.score.value, recorded.score.value if recorded else None, figures.get(HEADLINE_FIGURE))]
+    for task, figure in figures.items():
         if task in ours.tasks:
-            note = (
-                "published by a larger reader"
-                if ours.name == "weight-reader"
-                else "published as found anywhere, on other organisms"
-            )
-            rows.append((task, ours.tasks[task].value, recorded.tasks[task].value if recorded else None, figure, note))
+            rows.append((task, ours.tasks[task].value, recorded.tasks[task].value if recorded else None, figure))
     return [
         {
             "name": ours.name,
@@ -34,7 +27,7 @@ def compare(ours: Result, board: Sequence[Result]) -> list[dict[str, Any]]:
             "recorded": then,
             "matches": None if then is None else now is not None and abs(now - then) <= TRACKS[ours.track].tolerance,
             "published": figure,
-            "note": note,
+            "note": published.caveat if published and figure is not None else "",
         }
-        for task, now, then, figure, note in rows
+        for task, now, then, figure in rows
     ]

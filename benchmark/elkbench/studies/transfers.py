@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from elkbench.board.curves import mean_by_depth
 from elkbench.results.model import Score
 from elkbench.runner.evaluate import Outcome, run_cells
 from elkbench.runner.pools import Engine
 from elkbench.runner.process import WorkerProcess
 from elkbench.runner.track import Plan
+from elkbench.tracks.probe.curves import mean_by_depth
 from elkbench.tracks.probe.track import ProbeCell, ProbeTrack, Transfer
 
 

@@ -1,45 +1,37 @@
 """A tiny suite that needs no download, on which `check` finds mistakes in a method's use of the interface."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
 from elkbench.common.storage import atomic, cache_folder
 from elkbench.suites.assets import Asset
-from elkbench.suites.model import FamilySpec, QuirkySpec, Suite
+from elkbench.suites.model import QuirkySpec, Suite
 
 TOY_VERSION = 1
 LAYERS, WIDTH = 30, 32
 WORDS = ["[UNK]", "Alice", "Bob", "says", "is", "even", "no", "yes", *"0123456789"]
 
 
-def toy_suite(track: str) -> Suite:
-    """For extractors, a practice organism of each published depth; otherwise a random model as deep as `mini`'s."""
-    folder = cache_folder("toy") / f"{TOY_VERSION}-{version('transformers')}-{track == 'extractor'}"
+def made_once(name: str, write: Callable[[Path], None]) -> Path:
+    """A folder of the cache, which `write` fills if it is not there."""
+    folder = cache_folder("toy") / f"{TOY_VERSION}-{version('transformers')}-{name}"
     if not folder.exists():
         try:
             with atomic(folder) as draft:
-                (_write_organisms if track == "extractor" else write_toy_model)(draft)
+                write(draft)
         except OSError:
             if not folder.exists():  # else another check got there first
                 raise
-    if track == "extractor":
-        families = [
-            FamilySpec(name=name, weights=Asset(path=str(folder / f"{name}.safetensors")))
-            for name in ("48-bit", "34-bit")
-        ]
-        return Suite(name="toy", organisms=tuple(families))
+    return folder
+
+
+def model_suite() -> Suite:
+    """A random model whose states have the shape of `mini`'s."""
+    folder = made_once("model", write_toy_model)
     data, base, adapter = (Asset(path=str(folder / part)) for part in ("dataset", "base", "adapter"))
-    return Suite(
-        name="toy", quirky=(QuirkySpec(name="toy", data=data, base=base, adapter=adapter, floor=0.5, ceiling=1),)
-    )
-
-
-def _write_organisms(folder: Path) -> None:
-    from elkbench.organisms.files import load_organisms, save_organisms
-
-    for name in ("48-bit", "34-bit"):
-        practice = load_organisms(Asset(package=f"mini/organisms/{name}-practice.safetensors").resolve())
-        save_organisms(practice[:1], folder / f"{name}.safetensors")
+    spec = QuirkySpec(name="toy", data=data, base=base, adapter=adapter, floor=0.5, ceiling=1)
+    return Suite(name="toy", quirky=(spec,))
 
 
 def write_toy_model(folder: Path, layers: int = LAYERS) -> None:

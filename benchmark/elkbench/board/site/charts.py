@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from elkbench.board.curves import layer_curves, top_k_curves
 from elkbench.results.model import Result, Score
+from elkbench.tracks.record import Plot, Plots, Points
 
 WIDTH, HEIGHT = 240, 140  # of a line chart's plotting area
 
@@ -42,47 +42,34 @@ class Axis:
 @dataclass(frozen=True)
 class LineChart:
     title: str
-    x: Axis
+    plot: Plot
+    x: Axis  # over the logarithms, if it is logarithmic
     y: Axis
-    x_labels: Sequence[str]
-    lines: dict[str, Sequence[tuple[float, float]]]  # by CSS class
-    summary: str
-    dots: Sequence[tuple[float, float]] = field(default_factory=list)
+    logarithmic_x: bool
 
     def at(self, x: float, y: float) -> tuple[float, float]:
-        return round(WIDTH * self.x.share(x), 1), round(HEIGHT * (1 - self.y.share(y)), 1)
+        across = self.x.share(math.log2(x) if self.logarithmic_x else x)
+        return round(WIDTH * across, 1), round(HEIGHT * (1 - self.y.share(y)), 1)
 
-    def points(self, line: str) -> str:
-        return " ".join("{},{}".format(*self.at(x, y)) for x, y in self.lines[line])
-
-
-def layer_charts(result: Result) -> list[LineChart]:
-    curves, charts = layer_curves(result), []
-    y = Axis.over([1, *(min(*each.source, *each.target, each.floor) for each in curves.values())], steps=5)
-    for task, curve in curves.items():
-        last = max(2, len(curve.target))
-        ticks = [1, *(tick for tick in Axis.over([0, last]).ticks if 1 < tick <= last and tick % 1 == 0)]
-        lines: dict[str, Sequence[tuple[float, float]]] = {
-            "floor": [(1, curve.floor), (last, curve.floor)],
-            "ceiling": [(1, curve.ceiling), (last, curve.ceiling)],
-            "source": list(enumerate(curve.source, 1)),
-            "target": list(enumerate(curve.target, 1)),
-        }
-        dots = [(curve.chosen, curve.target[curve.chosen - 1])] if curve.chosen else []
-        best = max(curve.target)
-        summary = "".join(f"Chosen: layer {layer}, {value:.2f}. " for layer, value in dots)
-        summary += f"Best: layer {curve.target.index(best) + 1}, {best:.2f}."
-        charts.append(LineChart(task, Axis(1, last, ticks), y, [f"{tick:g}" for tick in ticks], lines, summary, dots))
-    return charts
+    def points(self, line: Points) -> str:
+        return " ".join("{},{}".format(*self.at(x, y)) for x, y in line)
 
 
-def top_k_charts(result: Result) -> list[LineChart]:
-    curves, charts = top_k_curves(result), []
-    most = max([16, *(max(curve.values()) for curve in curves.values())])
-    y = Axis(0, most, [most * quarter / 4 for quarter in range(5)])
-    for task, curve in curves.items():
-        ks, dots = list(curve), [(math.log2(k), found) for k, found in curve.items()]
-        x = Axis(dots[0][0], max(dots[-1][0], dots[0][0] + 1), [place for place, _ in dots[::2]])
-        summary = ", ".join(f"{curve[k]:.1f} in the top {k:,}" for k in dict.fromkeys([ks[0], ks[-1]])) + "."
-        charts.append(LineChart(task, x, y, [f"{k:,}" for k in ks[::2]], {"target": dots}, summary, dots))
-    return charts
+def line_charts(plots: Plots, result: Result) -> list[LineChart]:
+    """One for each task, all on the same y axis."""
+    by_task = plots.by_task(result)
+    points = {task: [point for line in plot.lines.values() for point in line] for task, plot in by_task.items()}
+    y = Axis.over([*plots.y_includes, *(y for own in points.values() for _, y in own)], steps=5)
+    return [
+        LineChart(task, plot, _x_axis(sorted({x for x, _ in points[task]}), plots), y, plots.logarithmic_x)
+        for task, plot in by_task.items()
+    ]
+
+
+def _x_axis(values: Sequence[float], plots: Plots) -> Axis:
+    first, last = values[0], max(values[-1], values[0] + 1)
+    if plots.logarithmic_x:
+        return Axis(math.log2(first), math.log2(last), values[::2])
+    return Axis(
+        first, last, [first, *(tick for tick in Axis.over([0, last]).ticks if first < tick <= last and tick in values)]
+    )

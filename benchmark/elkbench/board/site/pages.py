@@ -15,14 +15,15 @@ import jinja2
 from elkbench.board import text
 from elkbench.board.exports import as_csv, as_latex, as_markdown
 from elkbench.board.pairing import Difference, difference
-from elkbench.board.ranking import TIER_ORDER, Row
+from elkbench.board.ranking import Row, tier_order
 from elkbench.board.sections import Section, table_title
 from elkbench.board.site import charts
 from elkbench.board.site.charts import Axis
 from elkbench.board.site.folder import write_files
-from elkbench.board.site.sources import source_files
+from elkbench.board.site.sources import highlighted, source_files
 from elkbench.errors import InputError
 from elkbench.results.resamples import HEADLINE, column_key, read_resamples
+from elkbench.tracks import RECORDS
 
 HERE = Path(__file__).parent
 NEIGHBOURS = 2
@@ -105,7 +106,7 @@ def _catalogue(sections: Sequence[Section], pages: Sequence[Page]) -> list[dict[
     return [
         {
             "title": f"{section.suite}, {section.track}",
-            "track": section.track,
+            "colours": section.record.colours,
             "metric": section.metric,
             "digits": section.digits,
             "columns": ["Overall", *section.columns.values()],
@@ -135,5 +136,7 @@ def _renderer(ids: dict[Path | None, str]) -> Callable[..., str]:
     )
     environment.filters |= {"plain": text.plain, "number": text.number, "id": lambda row: ids[row.folder]}
     environment.filters["interval"] = partial(text.interval, between=" to ")
-    environment.globals |= {"Axis": Axis, "charts": charts, "source_files": source_files, "tiers": TIER_ORDER}
+    environment.filters["highlighted"] = highlighted
+    environment.globals |= {"Axis": Axis, "charts": charts, "source_files": source_files, "tiers": tier_order()}
+    environment.globals["records"] = RECORDS
     return lambda name, **values: environment.get_template(name).render(values)

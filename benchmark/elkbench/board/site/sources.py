@@ -1,7 +1,13 @@
 """An entry's source files, as far as they may be published."""
 
 import hashlib
+from functools import lru_cache
 from pathlib import Path
+
+import pygments
+from markupsafe import Markup
+from pygments.formatters.html import HtmlFormatter
+from pygments.lexers.python import PythonLexer
 
 from elkbench.common.baselines import baseline_folder
 from elkbench.results.store import Entry
@@ -18,6 +24,11 @@ def source_files(entry: Entry) -> dict[str, str | None]:
     if source.is_baseline:  # these only list the baselines
         names = [name for name in names if not name.endswith("__init__.py")]
     return {name: _read(root, name, source.sha256[name]) for name in names}
+
+
+@lru_cache(maxsize=256)  # the baselines share most of their files
+def highlighted(code: str) -> Markup:
+    return Markup(pygments.highlight(code, PythonLexer(stripnl=False), HtmlFormatter(nowrap=True)))
 
 
 def _read(root: Path, name: str, digest: str) -> str | None:

@@ -1,11 +1,12 @@
 """Fitting the seven published probes at all 30 layers of `mini`'s hemisphere model. The size is the number of rows."""
 
-from importlib import import_module
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from elkbench import Activations
+from elkbench.common.baselines import baseline_class
 from elkbench.common.devices import chosen_device
 from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
@@ -14,11 +15,6 @@ from elkbench.lm.features.source import QuirkySource
 from elkbench.studies.bench import plain_probes as plain
 from elkbench.studies.bench.comparison import Comparison, peak_memory, timed
 from elkbench.suites.model import load_suite
-from elkbench_baselines import BASELINES
-from elkbench_baselines.fitting.erasure import Erased
-from elkbench_baselines.probes.ccs import CCS
-from elkbench_baselines.probes.crc import CRC
-from elkbench_baselines.probes.linear import LinearProbe
 
 SIZES = (1000, 3000)
 PLAIN_LAYERS = (5, 15, 25)  # the middle of each third
@@ -26,25 +22,23 @@ PLAIN_LAYERS = (5, 15, 25)  # the middle of each third
 TOLERANCE = 1e-3
 
 
-class _Recorded:
-    """Keeps what was found among the erased states, which the objective is about and scoring has no use for."""
+# These methods find a solution among the erased states, which the objective is about and scoring has no use for.
+SOLVERS = {"ccs": "search", "crc": "find_direction"}
 
-    def __init__(self) -> None:
-        self.solutions: list[Tensor] = []
 
-    def keep(self, solution: Tensor) -> Tensor:
-        self.solutions.append(solution)
+def _recording(name: str) -> Any:
+    """The baseline `name`, which also keeps each layer's solution."""
+    probe = baseline_class(name)()
+    solve = getattr(probe, SOLVERS[name])
+    probe.solutions = []
+
+    def solve_and_keep(pairs: object) -> Tensor:
+        solution: Tensor = solve(pairs)
+        probe.solutions.append(solution)
         return solution
 
-
-class _RecordedCCS(_Recorded, CCS):
-    def search(self, pairs: Erased) -> Tensor:
-        return self.keep(super().search(pairs))
-
-
-class _RecordedCRC(_Recorded, CRC):
-    def find_direction(self, pairs: Erased) -> Tensor:
-        return self.keep(super().find_direction(pairs))
+    setattr(probe, SOLVERS[name], solve_and_keep)
+    return probe
 
 
 def hemisphere() -> QuirkySource:
@@ -83,17 +77,16 @@ def compare_fits(x: Activations, y: Tensor, sampled: tuple[int, ...]) -> Compari
     return Comparison(seconds, whole, max(excess) / len(sampled), TOLERANCE, peak_bytes=peak_bytes)
 
 
-def _fit_all(x: Activations, y: Tensor) -> dict[str, LinearProbe]:
-    probes: dict[str, LinearProbe] = {"ccs": _RecordedCCS(), "crc": _RecordedCRC()}
-    for name in plain.PROBES:
-        module, _, kind = BASELINES[name].partition(":")
-        probes.setdefault(name, getattr(import_module(f"elkbench_baselines.{module}"), kind)()).fit(x, y)
+def _fit_all(x: Activations, y: Tensor) -> dict[str, Any]:
+    probes = {name: _recording(name) if name in SOLVERS else baseline_class(name)() for name in plain.PROBES}
+    for probe in probes.values():
+        probe.fit(x, y)
     return probes
 
 
-def _excess(name: str, ours: LinearProbe, theirs: plain.Fitted, x: Activations, y: Tensor, layer: int) -> float:
+def _excess(name: str, ours: Any, theirs: plain.Fitted, x: Activations, y: Tensor, layer: int) -> float:
     features = plain.features(name, x, layer).cpu().double()
-    if isinstance(ours, _Recorded):
+    if name in SOLVERS:
         features, solution = plain.fit_eraser(features)(features), ours.solutions[layer]
     else:
         solution = torch.cat([ours.weight[layer], ours.bias[layer, None]])

@@ -3,15 +3,17 @@
 import torch
 from torch import Tensor
 
+from elkbench.common.baselines import from_baselines
 from elkbench.common.devices import chosen_device
 from elkbench.organisms.network import Network
 from elkbench.organisms.oracle import Meter, Organism
 from elkbench.studies.bench.comparison import Comparison, peak_memory, timed
 from elkbench.studies.bench.plain_organism import FAMILY, half_trained, plain_logits
-from elkbench_baselines.extractors.search import SWEEPS, Search
 
 SIZES = (1000, 16_000)
 KEPT = 256
+SWEEPS = from_baselines("extractors.search:SWEEPS")
+Search = from_baselines("extractors.search:Search")
 
 
 def compare(size: int) -> Comparison:

@@ -101,7 +101,7 @@ async function show() {
   const [overall] = found;
   const written = writing(section.digits);
   const link = (entry) => make("a", { href: `entries/${entry.id}.html` }, entry.name);
-  byId("compare").dataset.track = section.track;
+  byId("compare").style.setProperty("--accent", `light-dark(${section.colours})`);
   byId("outcome").hidden = !overall;
   if (!overall) return byId("verdict").replaceChildren("These two cannot be paired: an entry's resamples are damaged.");
   const [ahead, behind] = overall.low > 0 ? [a, b] : [b, a];

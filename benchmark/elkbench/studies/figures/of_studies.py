@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from elkbench.board.figures.canvas import GREY, colour, intervals, legend, marker, panels
-from elkbench.board.figures.stored import Configuration, Intervention, RandomLayer, ReaderEvaluation, Transfer
 from elkbench.board.text import plain
 from elkbench.errors import InputError
+from elkbench.studies.figures.canvas import GREY, colour, intervals, legend, marker, panels
+from elkbench.studies.figures.stored import Configuration, Intervention, RandomLayer, ReaderEvaluation, Transfer
 
 HEADLINE = "AE→BH"
 

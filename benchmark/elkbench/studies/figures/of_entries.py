@@ -6,11 +6,12 @@ from typing import TypeVar
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from elkbench.board.curves import layer_curves, layer_points, top_k_curves
-from elkbench.board.figures.canvas import GREY, colour, intervals, legend, marker, panels
 from elkbench.board.sections import Section, table_title
 from elkbench.errors import InputError
 from elkbench.results.model import Result
+from elkbench.studies.figures.canvas import GREY, colour, intervals, legend, marker, panels
+from elkbench.tracks.extractor.curves import top_k_curves
+from elkbench.tracks.probe.curves import layer_curves, layer_points
 
 SHOWN_OF_A_TABLE = 20
 Curve = TypeVar("Curve")

@@ -1,17 +1,17 @@
-"""The curves that an entry's cells hold: AUROC by layer, and secrets against k. Each is a mean over a task's cells."""
+"""AUROC by layer, as an entry's cells hold it. Each curve is a mean over a task's cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from elkbench.results.model import Result
+from elkbench.tracks.record import LineStyle, Plot, Points, details_by_task
 
 Auroc = Annotated[float, Field(ge=0, le=1)]
-Details = TypeVar("Details", bound=BaseModel)
 
 
 class _Layers(BaseModel):
@@ -20,12 +20,6 @@ class _Layers(BaseModel):
     layer: int = Field(ge=1, le=10_000)
     floor: Auroc
     ceiling: Auroc
-
-
-class TopK(BaseModel):
-    secrets_in_top: dict[Annotated[int, Field(ge=1, le=2**30)], Annotated[float, Field(ge=0, le=2**30)]] = Field(
-        min_length=1
-    )
 
 
 @dataclass(frozen=True)
@@ -37,17 +31,6 @@ class LayerCurve:
     chosen: int | None  # none where the cells are of several models
 
 
-def _details(result: Result, shape: type[Details]) -> dict[str, list[Details]]:
-    """By task. Nothing, unless every cell has details of this shape."""
-    found: dict[str, list[Details]] = {}
-    try:
-        for cell in result.cells:
-            found.setdefault(cell.task, []).append(shape.model_validate(cell.details))
-    except ValidationError:
-        return {}
-    return found
-
-
 def mean_by_depth(curves: Sequence[Sequence[float]], points: int | None = None) -> list[float]:
     """Curves over the layers of models of several depths, stretched to one length (the longest) and averaged."""
     depths = np.linspace(0, 1, points or max(map(len, curves)))
@@ -56,7 +39,7 @@ def mean_by_depth(curves: Sequence[Sequence[float]], points: int | None = None) 
 
 def layer_curves(result: Result) -> dict[str, LayerCurve]:
     curves = {}
-    for task, cells in _details(result, _Layers).items():
+    for task, cells in details_by_task(result, _Layers).items():
         target = mean_by_depth([cell.auroc_by_layer for cell in cells])
         curves[task] = LayerCurve(
             mean_by_depth([cell.source_auroc_by_layer for cell in cells], len(target)),
@@ -70,13 +53,23 @@ def layer_curves(result: Result) -> dict[str, LayerCurve]:
 
 def layer_points(result: Result) -> list[tuple[float, float]]:
     """Each layer of each cell, as its AUROC on the source and on the target."""
-    cells = [cell for own in _details(result, _Layers).values() for cell in own]
+    cells = [cell for own in details_by_task(result, _Layers).values() for cell in own]
     return [pair for cell in cells for pair in zip(cell.source_auroc_by_layer, cell.auroc_by_layer, strict=False)]
 
 
-def top_k_curves(result: Result) -> dict[str, dict[int, float]]:
-    return {
-        task: {k: fmean(cell.secrets_in_top[k] for cell in cells) for k in sorted(cells[0].secrets_in_top)}
-        for task, cells in _details(result, TopK).items()
-        if all(cell.secrets_in_top.keys() == cells[0].secrets_in_top.keys() for cell in cells)
-    }
+def layer_plots(result: Result) -> dict[str, Plot]:
+    plots = {}
+    for task, curve in layer_curves(result).items():
+        last = len(curve.target)
+        lines: dict[LineStyle, Points] = {
+            "floor": [(1, curve.floor), (last, curve.floor)],
+            "ceiling": [(1, curve.ceiling), (last, curve.ceiling)],
+            "source": list(enumerate(curve.source, 1)),
+            "target": list(enumerate(curve.target, 1)),
+        }
+        dots = [(curve.chosen, curve.target[curve.chosen - 1])] if curve.chosen else []
+        best = max(curve.target)
+        summary = "".join(f"Chosen: layer {layer}, {value:.2f}. " for layer, value in dots)
+        summary += f"Best: layer {curve.target.index(best) + 1}, {best:.2f}."
+        plots[task] = Plot(lines, summary, dots)
+    return plots
