@@ -114,8 +114,17 @@ class Rerun(Record):
     """The source was run again by `verify --rerun`, and gave the recorded score."""
 
     date: datetime
-    fresh: bool = False  # an extractor's score also held on newly trained organisms
+    fresh: bool = False  # the score also held on newly trained models or organisms
+    fresh_score: Score | None = None  # the score there
     sha256: str  # of the entry that was rerun, so that the mark fits no other
+
+
+class FailedRerun(Record):
+    """The source was run again, and did not hold. The entry is shown, and not ranked."""
+
+    date: datetime
+    reason: Summary
+    fresh_score: Score | None = None  # where it held on its suite, and failed on newly trained models or organisms
 
 
 class Result(Description):
@@ -125,6 +134,7 @@ class Result(Description):
     score: Score
     tasks: dict[str, Score]
     summaries: dict[str, Score] = Field(default_factory=dict)
+    unranked: dict[str, Score] = Field(default_factory=dict)  # other figures, pooled over the tasks as the score is
     cells: list[CellResult] = Field(min_length=1)
     source: Source
     environment: Environment
@@ -132,6 +142,7 @@ class Result(Description):
     author: Author = ""
     link: Link = ""
     rerun: Rerun | None = None  # until there is one, the entry is self-reported
+    failed_rerun: FailedRerun | None = None
 
     @property
     def ok(self) -> bool:
@@ -146,6 +157,7 @@ class Result(Description):
                 "name"
             )
         scores = [("overall", self.score), *self.summaries.items(), *self.tasks.items()]
+        scores += [(f"{name} (not ranked)", score) for name, score in self.unranked.items()]
         return pd.DataFrame([{"task": name} | score.model_dump() for name, score in scores]).set_index("task")
 
     def __repr__(self) -> str:
