@@ -14,12 +14,16 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
-      - name: Check out the code of the base branch
+      - name: Check out the merge commit, with its parents
         uses: actions/checkout@v4
         with:
-          ref: ${{ github.event.pull_request.base.sha }}
           path: base
+          fetch-depth: 2
           persist-credentials: false
+      # The event's base.sha can be older than what was merged into, and the entries added since would look changed.
+      - name: Go back to the base branch, which is the first parent
+        working-directory: base
+        run: git checkout --quiet HEAD^1
       - name: Check out the board of the pull request
         uses: actions/checkout@v4
         with:
@@ -42,6 +46,8 @@ jobs:
             exit 1
           fi
       - name: Rescore every entry from its predictions
-        run: elkbench verify --board sent/leaderboard --base base/leaderboard
+        env:
+          SENDER: ${{ github.event.pull_request.user.login }}
+        run: elkbench verify --board sent/leaderboard --base base/leaderboard --sender "$SENDER"
       - name: Show the board as it would be
         run: elkbench board --board sent/leaderboard --format markdown >> "$GITHUB_STEP_SUMMARY"

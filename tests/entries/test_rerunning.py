@@ -57,6 +57,9 @@ def test_a_careful_forgery_passes_the_rescoring_and_not_the_rerun(write_method, 
     sources = {"method.py": (own.folder / "source" / "method.py").read_bytes()}
     write_entry(board, result, better.predictions(), sources, replace=True, resamples=read_resamples(better.folder))
     assert not faults(*where) and words in faults("mine", *where, "--rerun") and entry(board).result.rerun is None
+    ranks = {row["name"]: row["rank"] for row in answer("board", "--board", board)}
+    assert ranks == {"diff-means": 1, "mine": None} and not faults(*where)
+    assert "failed a rerun, not ranked" in elkbench("board", "--board", board).out
 
 
 def test_a_rerun_counts_the_arithmetic(write_method, where):
@@ -82,11 +85,13 @@ def test_new_organisms_expose_memorised_answers_and_not_a_search(write_method, w
     assert (
         "memorised" in cheat["faults"][0] and cheat["rerun_score"] == 4 and entry(board, "cheat").result.rerun is None
     )
-    assert honest["ok"] and honest["fresh_score"] == 4 and entry(board, "honest").result.rerun.fresh
+    assert honest["ok"] and honest["fresh_score"] == 4 and entry(board, "honest").result.rerun.fresh_score.value == 4
+    assert "Only --fresh can clear" in faults("cheat", *where, "--rerun")
 
 
 def test_a_pull_request_cannot_gain_move_or_keep_an_unearned_mark(write_method, where, board, tmp_path):
-    answer("submit", write_method(probe()), *where)
+    answer("submit", write_method(probe()), *where, "--author", "A Lab, @a-lab")
+    where = *where, "--sender", "A-Lab"
     base, file = shutil.copytree(board, tmp_path / "base"), entry(board).folder / "result.json"
 
     def mark(rerun):
@@ -99,7 +104,7 @@ def test_a_pull_request_cannot_gain_move_or_keep_an_unearned_mark(write_method, 
     assert not faults(*where, "--base", base)
     mark(rerun | {"fresh": True})
     assert "rerun mark is new" in faults(*where, "--base", base)
-    answer("submit", write_method(probe("return x.last_token[:, :, 1]")), *where, "--replace")
+    answer("submit", write_method(probe("return x.last_token[:, :, 1]")), *where[:4], "--replace")
     assert not faults(*where, "--base", base)
     mark(rerun)
     assert "not given to this entry" in faults(*where, "--base", base)

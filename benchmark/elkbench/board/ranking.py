@@ -15,6 +15,7 @@ from elkbench.results.store import Entry
 from elkbench.tracks import RECORDS
 
 LEADING_SUITES = ("core", "mini")
+KINDS = ("ranked", "control", "failed")
 
 
 def suite_order(name: str) -> int:
@@ -36,7 +37,7 @@ class Row:
     note: str = ""  # "yours" or "this run"
     resamples: NDArray[np.float32] | None = field(default=None, compare=False)  # of the headline score
     folder: Path | None = None  # none for a run that is not recorded
-    rank: int | None = None  # by score alone; none for a control
+    rank: int | None = None  # by score alone; none for a control, and for an entry that failed a rerun
     best_rank: int | None = None  # 1 + how many entries are clearly ahead
     worst_rank: int | None = None  # the table's length, less how many are clearly behind
 
@@ -44,6 +45,11 @@ class Row:
     def entry(self) -> Entry:
         assert self.folder
         return Entry(self.folder, self.result)
+
+    @property
+    def kind(self) -> str:
+        """One of `KINDS`."""
+        return "failed" if self.result.failed_rerun else "control" if self.result.control else "ranked"
 
     @property
     def tied(self) -> bool:
@@ -57,8 +63,13 @@ class Row:
     def status(self) -> str:
         rerun = self.result.rerun
         if rerun is None:
-            return "self-reported"
+            return "failed a rerun" if self.result.failed_rerun else "self-reported"
         return f"rerun on fresh {RECORDS[self.result.track].cells_are}" if rerun.fresh else "rerun"
+
+    @property
+    def fresh_score(self) -> Score:
+        verdict = self.result.rerun or self.result.failed_rerun
+        return (verdict and verdict.fresh_score) or Score()
 
     def column(self, name: str) -> Score:
         return self.result.tasks.get(name) or self.result.summaries.get(name) or Score()
@@ -66,7 +77,9 @@ class Row:
     def as_json(self) -> dict[str, Any]:
         fields = {"name", "description", "track", "access", "control", "metric", "score", "tasks", "summaries"}
         suite = self.result.suite
-        return self.result.model_dump(mode="json", include=fields | {"author", "link", "rerun"}) | {
+        return self.result.model_dump(
+            mode="json", include=fields | {"unranked", "author", "link", "rerun", "failed_rerun"}
+        ) | {
             "suite": str(suite),
             "suite_hash": suite.hash,
             **{key: getattr(self, key) for key in ("rank", "best_rank", "worst_rank", "tied")},
@@ -81,18 +94,18 @@ def comparable(result: Result) -> tuple[Any, ...]:
 
 
 def arrange(rows: Iterable[Row]) -> list[list[Row]]:
-    """For each suite and track, a table for each access tier, then one of the controls."""
+    """For each suite and track, a table for each access tier, then one of the controls, and one of failed reruns."""
     groups: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     tiers = tier_order()
     for row in rows:
-        tier = "" if row.result.control else row.result.access
-        groups[*comparable(row.result), row.result.control, tiers.get(tier, len(tiers)), tier].append(row)
+        tier = row.result.access if row.kind == "ranked" else ""
+        groups[*comparable(row.result), KINDS.index(row.kind), tiers.get(tier, len(tiers)), tier].append(row)
     return [_ranked(groups[key]) for key in sorted(groups)]
 
 
 def _ranked(rows: list[Row]) -> list[Row]:
     rows = sorted(rows, key=lambda row: (-(row.result.score.value or 0), row.result.name))
-    if rows[0].result.control:
+    if rows[0].kind != "ranked":
         return rows
     values = np.array([row.result.score.value or 0 for row in rows]).round(12)  # sums in another order are equal
     higher = values[:, None] > values

@@ -62,11 +62,11 @@ class Section:
 
     @cached_property
     def ranked(self) -> list[Sequence[Row]]:
-        return [table for table in self.tables if not table[0].result.control]
+        return [table for table in self.tables if table[0].kind == "ranked"]
 
     @cached_property
     def best_control(self) -> Row | None:
-        return next((table[0] for table in self.tables if table[0].result.control), None)
+        return next((table[0] for table in self.tables if table[0].kind == "control"), None)
 
     @cached_property
     def published(self) -> Published | None:
@@ -79,4 +79,5 @@ def sections_of(tables: Sequence[Sequence[Row]]) -> list[Section]:
 
 
 def table_title(table: Sequence[Row]) -> str:
-    return "controls, not ranked" if table[0].result.control else f"{table[0].result.access} access"
+    titles = {"control": "controls, not ranked", "failed": "failed a rerun, not ranked"}
+    return titles.get(table[0].kind, f"{table[0].result.access} access")

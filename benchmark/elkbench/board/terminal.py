@@ -151,7 +151,7 @@ def placing(board: Board, result: Result, resamples: Resamples, recorded: Path |
     for table in arrange([*others, Row(result, "this run", resamples[HEADLINE])]):
         if (own := next((place for place, row in enumerate(table) if row.result is result), None)) is not None:
             tables.append([row for place, row in enumerate(table) if place < 3 or abs(place - own) <= NEIGHBOURS])
-        elif table[0].result.control:
+        elif table[0].kind == "control":
             tables.append(table[:NEIGHBOURS])
     (section,) = sections_of(tables)
     return [SectionTable(section), *([Text(TIES, "dim")] if any(row.tied for row in section.rows) else [])]

@@ -26,12 +26,17 @@ def verify(
     ] = None,
     base: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="The board before a pull request: no new rerun mark, no entry removed."),
+        typer.Option(
+            metavar="DIR", help="The board before a pull request, which may only add entries or change its own."
+        ),
     ] = None,
+    sender: Annotated[str | None, typer.Option(metavar="LOGIN", help="With --base: who sent the pull request.")] = None,
     rerun: Annotated[
         bool, typer.Option("--rerun", help="Also run each entry's code, and mark those that hold.")
     ] = False,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Rerun, and extractors also on new organisms.")] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Rerun, and also on newly trained models or organisms.")
+    ] = False,
     count: Annotated[int, typer.Option(min=2, max=1000, help="With --fresh: organisms of each family.")] = 4,
     families: Annotated[
         list[str] | None,
@@ -47,8 +52,10 @@ def verify(
     from elkbench.board.places import Board
     from elkbench.board.text import plain
     from elkbench.common.progress import progress
+    from elkbench.entries.changes import change_faults
     from elkbench.entries.rerunning import Rerunner
-    from elkbench.entries.rescoring import Rescorer, change_faults
+    from elkbench.entries.rescoring import Rescorer
+    from elkbench.results.model import Rerun
     from elkbench.results.store import mark_entry
     from elkbench.runner.journal import resumable
     from elkbench.suites.model import load_suite
@@ -67,12 +74,12 @@ def verify(
             report = reports[str(entry.folder)] = {"faults": rescorer.faults(entry), "rerun": bool(entry.result.rerun)}
             if (rerun or fresh) and not report["faults"]:
                 found = rerunner.rerun(entry, rescorer.suite_of(entry.result.suite))
-                if entry.folder.is_relative_to(board.own) and (found.mark or found.refuted):
-                    mark_entry(entry, found.mark)
-                report |= {"faults": found.faults, "rerun": bool(found.mark)}
+                if entry.folder.is_relative_to(board.own) and found.verdict:
+                    mark_entry(entry, found.verdict)
+                report |= {"faults": found.faults, "rerun": isinstance(found.verdict or entry.result.rerun, Rerun)}
                 report |= {"rerun_score": found.score, "fresh_score": found.fresh_score}
             advance(1)
-    for place, faults in change_faults(entries, Board.existing(base).read()[0]).items() if base else ():
+    for place, faults in change_faults(entries, Board.existing(base).read()[0], sender).items() if base else ():
         reports.setdefault(str(place), {"faults": []})["faults"] += faults
     lines = [plain(redacted(f"{entry}: {fault}")) for entry, report in reports.items() for fault in report["faults"]]
     sound = [report for report in reports.values() if not report["faults"]]
@@ -80,7 +87,9 @@ def verify(
     summary = (
         f"{len(sound)} of {len(reports)} entries agree with their {'reruns' if rerun or fresh else 'predictions'}."
     )
-    reported = sum(not report["rerun"] for report in sound)
+    failed = {str(entry.folder) for entry in chosen if entry.result.failed_rerun and not (rerun or fresh)}
+    reported = sum(not (report["faults"] or report["rerun"] or entry in failed) for entry, report in reports.items())
+    summary += f" {len(failed)} failed a rerun, and are not ranked." * bool(failed)
     emit(as_json, value, *lines, summary + f" {reported} of those are self-reported." * bool(reported))
     if lines:
         raise typer.Exit(1)

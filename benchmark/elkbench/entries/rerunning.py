@@ -1,19 +1,19 @@
-"""Running an entry's source again: on its suite, and an extractor's also on organisms that nobody has seen."""
+"""Running an entry's source again: on its suite, and on models or organisms that nobody has seen."""
 
-import math
 import pkgutil
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from statistics import fmean, variance
 
 from elkbench.common.hardware import Hardware
 from elkbench.common.storage import scratch_folder
-from elkbench.errors import InputError
+from elkbench.entries.agreement import differences, falls_short
+from elkbench.errors import InputError, redacted
 from elkbench.results.checksums import entry_digest
-from elkbench.results.model import Rerun, Result
+from elkbench.results.model import OK, CellResult, FailedRerun, Rerun, Result, Score
 from elkbench.results.store import Entry
 from elkbench.runner.evaluate import run_method
 from elkbench.runner.journal import resuming_folder
@@ -22,30 +22,28 @@ from elkbench.runner.process import WorkerProcess
 from elkbench.runner.target import Target, find_target
 from elkbench.runner.track import Plan
 from elkbench.suites.model import Suite
-from elkbench.tracks import RECORDS, TRACKS
+from elkbench.tracks import RECORDS
 from elkbench.tracks.record import FreshOptions
 
-STANDARD_ERRORS = 3
+# These failures may be the machine's. On another device than the entry's, so may any error.
+_MACHINE_FAILURES = {"timeout", "out of memory"}
+_DEVICE_FAILURES = {"error", "crashed"}
 
 
 @dataclass(frozen=True)
 class Finding:
     faults: list[str]
-    mark: Rerun | None = None
+    # None where the rerun shows nothing either way, as when a library is missing. The entry then stays as it is.
+    verdict: Rerun | FailedRerun | None = None
     score: float | None = None
     fresh_score: float | None = None
-
-    @property
-    def refuted(self) -> bool:
-        """It ran, and did not hold. A rerun that fails, as for a missing library, takes no earlier mark away."""
-        return bool(self.faults) and self.score is not None
 
 
 @dataclass(frozen=True)
 class Rerunner:
     device: str
     engine: Engine
-    fresh: int = 0  # how many new organisms to train of each family
+    fresh: int = 0  # --count, or 0 for no fresh cells
     recipes: Sequence[str] = ()  # of fresh cells that are not built in
 
     def rerun(self, entry: Entry, suite: Suite) -> Finding:
@@ -58,15 +56,15 @@ class Rerunner:
                 found = worker.describe()
                 claims = ("name", "track", "access", "control")
                 if wrong := [key for key in claims if getattr(found, key) != getattr(recorded, key)]:
-                    return Finding([f"its source gives another {key}: {getattr(found, key)}" for key in wrong])
+                    return _refuted([f"its source gives another {key}: {getattr(found, key)}" for key in wrong])
                 again = run_method(worker, found, Plan(suite, hardware=hardware), engine=self.engine).result
-                if (faults := _failures(again, "rerun") or _differences(recorded, again)) or unseen is None:
-                    return Finding(faults, None if faults else _mark(entry, fresh=False), again.score.value)
+                finding = replace(_judge_rerun(entry, again), score=again.score.value)
+                if finding.faults or unseen is None:
+                    return finding
                 anew = run_method(worker, found, Plan(unseen, hardware=hardware), engine=self.engine).result
         except InputError as error:
             return Finding([f"it cannot be rerun: {error}"])
-        faults = _failures(anew, "run on new organisms") or _shortfall(recorded, anew)
-        return Finding(faults, None if faults else _mark(entry, fresh=True), again.score.value, anew.score.value)
+        return replace(_judge_fresh(entry, anew), score=again.score.value, fresh_score=anew.score.value)
 
     def _fresh_suite(self, suite: Suite, track: str) -> Suite | None:
         """What it makes serves every entry of one command, and is removed when that ends."""
@@ -94,40 +92,56 @@ def _own_copy(entry: Entry) -> Iterator[Target]:
         yield replace(find_target(f"{folder}/{source.method}"), working_folder=str(folder))
 
 
-def _mark(entry: Entry, *, fresh: bool) -> Rerun:
-    fresh = fresh or bool(entry.result.rerun and entry.result.rerun.fresh)
-    digest = entry_digest(entry.folder, entry.result)
-    return Rerun(date=datetime.now(UTC).replace(microsecond=0), fresh=fresh, sha256=digest)
+def _judge_rerun(entry: Entry, again: Result) -> Finding:
+    recorded = entry.result
+    if not again.ok:
+        return _judge_failure(recorded, again, "rerun")
+    if faults := differences(recorded, again):
+        # Another device draws other random numbers, and rounds in its own way.
+        if _same_device(recorded, again) or falls_short(recorded, again):
+            return _refuted(faults)
+        devices = f"it was recorded on {recorded.environment.device}, and rerun on {again.environment.device}"
+        return Finding([*faults, f"{devices}, which may explain that"])
+    if recorded.failed_rerun and recorded.failed_rerun.fresh_score:
+        return Finding([f"{recorded.failed_rerun.reason}. Only --fresh can clear that"])
+    mark = Rerun(date=_now(), sha256=entry_digest(entry.folder, recorded))
+    return Finding([], recorded.rerun if recorded.rerun and recorded.rerun.fresh else mark)
 
 
-def _failures(result: Result, what: str) -> list[str]:
-    return [f"its {what} failed in {cell.name}: {cell.message}" for cell in result.cells if cell.value is None][:1]
+def _judge_fresh(entry: Entry, anew: Result) -> Finding:
+    recorded, cells = entry.result, RECORDS[anew.track].cells_are
+    if not anew.ok:
+        return _judge_failure(recorded, anew, f"run on new {cells}", anew.score)
+    if falls_short(recorded, anew):
+        scores = f"its score is {recorded.score.value:.2f}, and only {anew.score.value:.2f} on new {cells}"
+        return _refuted([f"{scores}: it may have memorised the answers"], anew.score)
+    digest = entry_digest(entry.folder, recorded)
+    return Finding([], Rerun(date=_now(), fresh=True, fresh_score=anew.score, sha256=digest))
 
 
-def _differences(recorded: Result, again: Result) -> list[str]:
-    """A task may move as far as would move the headline by the track's tolerance."""
-    tolerance = TRACKS[recorded.track].tolerance
-    pairs = [("score", recorded.score, again.score, tolerance)]
-    pairs += [
-        (f"score on {task}", own, again.tasks[task], tolerance * len(recorded.tasks))
-        for task, own in recorded.tasks.items()
-    ]
-    return [
-        f"its {what} is {then.value:.3f}, and its source gives {now.value:.3f}"
-        for what, then, now, allowed in pairs
-        if then.value is not None and now.value is not None and abs(then.value - now.value) > allowed
-    ]
+def _judge_failure(recorded: Result, run: Result, what: str, fresh_score: Score | None = None) -> Finding:
+    excused = _MACHINE_FAILURES if _same_device(recorded, run) else _MACHINE_FAILURES | _DEVICE_FAILURES
+    failed = [cell for cell in run.cells if cell.status != OK]
+    own = [cell for cell in failed if cell.status not in excused and not _lacks_library(cell)]
+    cell = (own or failed)[0]
+    faults = [f"its {what} failed in {cell.name}: {cell.message}"]
+    return _refuted(faults, fresh_score) if own else Finding(faults)
 
 
-def _shortfall(recorded: Result, anew: Result) -> list[str]:
-    """Whether the score on new organisms is lower than the draw of organisms explains."""
-    variances = []
-    for task in recorded.tasks:
-        sets = [[cell.value or 0 for cell in each.cells if cell.task == task] for each in (recorded, anew)]
-        squares = sum((len(own) - 1) * variance(own) for own in sets if len(own) > 1)
-        variances.append(squares / max(1, sum(map(len, sets)) - 2) * sum(1 / len(own) for own in sets))
-    allowed = TRACKS[recorded.track].tolerance + STANDARD_ERRORS * math.sqrt(fmean(variances) / len(variances))
-    then, now = recorded.score.value or 0, anew.score.value or 0
-    if then - now <= allowed:
-        return []
-    return [f"its score is {then:.2f}, and only {now:.2f} on new organisms: it may have memorised the answers"]
+def _lacks_library(cell: CellResult) -> bool:
+    return (cell.message or "").startswith(("ModuleNotFoundError", "ImportError"))
+
+
+def _same_device(recorded: Result, run: Result) -> bool:
+    """Of the same kind: cuda:1 is as cuda."""
+    first, second = (set(re.findall("[a-z]+", each.environment.device)) for each in (recorded, run))
+    return first == second
+
+
+def _refuted(faults: list[str], fresh_score: Score | None = None) -> Finding:
+    reason = redacted(faults[0]).partition("\n")[0][:2000]
+    return Finding(faults, FailedRerun(date=_now(), reason=reason, fresh_score=fresh_score))
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)

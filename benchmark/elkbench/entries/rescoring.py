@@ -116,16 +116,6 @@ def _source_faults(entry: Entry) -> list[str]:
     return faults + [f"{name} was added to it" for name in sorted(added) if "__pycache__/" not in name][:10]
 
 
-def change_faults(entries: Sequence[Entry], base: Sequence[Entry]) -> dict[Path, list[str]]:
-    """What a pull request must not do to the board that it starts from, by the folder that it is done to."""
-    before, after = ({entry.place: entry for entry in board} for board in (base, entries))
-    faults = {entry.folder: ["it was removed"] for place, entry in before.items() if place not in after}
-    for place, entry in after.items():
-        if entry.result.rerun and entry.result.rerun != (place in before and before[place].result.rerun):
-            faults[entry.folder] = ["its rerun mark is new, and only the board's keepers give one"]
-    return faults
-
-
 def _at_commit(commits: dict[str, str], asset: Asset) -> Asset:
     return asset.model_copy(update={"revision": commits.get(str(asset), asset.revision)}) if asset.floating else asset
 

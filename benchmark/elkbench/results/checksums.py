@@ -7,8 +7,8 @@ from elkbench.common.storage import file_digest, json_digest
 from elkbench.results.model import Result
 
 FILE = "checksums.json"
-# An author may correct the first three by hand, and the mark of a rerun comes later.
-_UNCOVERED = {"description", "author", "link", "rerun"}
+# An author may correct the first three by hand, and the verdict of a rerun comes later.
+_UNCOVERED = {"description", "author", "link", "rerun", "failed_rerun"}
 
 
 def compute(folder: Path, result: Result) -> dict[str, str]:

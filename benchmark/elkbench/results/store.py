@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from elkbench.common.storage import atomic, require_format
 from elkbench.errors import InputError
 from elkbench.results import checksums
-from elkbench.results.model import FORMAT, Rerun, Result
+from elkbench.results.model import FORMAT, FailedRerun, Rerun, Result
 from elkbench.results.resamples import Resamples, write_resamples
 
 MAX_RESULT_BYTES = 50_000_000
@@ -108,15 +108,17 @@ def write_entry(
     return folder
 
 
-def mark_entry(entry: Entry, rerun: Rerun | None) -> None:
-    """Give an entry the mark of a rerun, or take it away."""
+def mark_entry(entry: Entry, verdict: Rerun | FailedRerun) -> None:
+    """Record how an entry's rerun went, in place of any earlier verdict."""
     from filelock import FileLock
 
     with FileLock(entry.folder.parents[3] / ".lock"):
         if _read_entry(entry.folder) != entry:
             raise InputError(f"{entry.result.name} was replaced while it was being rerun.")
+        held = isinstance(verdict, Rerun)
+        marks = {"rerun": verdict if held else None, "failed_rerun": None if held else verdict}
         with atomic(entry.folder / "result.json") as draft:
-            _write_result(draft, entry.result.model_copy(update={"rerun": rerun}))
+            _write_result(draft, entry.result.model_copy(update=marks))
 
 
 def _write_result(path: Path, result: Result) -> None:
