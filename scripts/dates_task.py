@@ -6,8 +6,8 @@ import random
 from pathlib import Path
 
 from elkbench.lm.data.builders import BUILDERS
-from elkbench.lm.data.rows import write_dataset
-from elkbench.lm.data.splitting import make_dataset
+from elkbench.lm.data.datasets import write_dataset
+from elkbench.lm.data.splitting import Design, make_dataset
 from elkbench.lm.data.tables import read_statements
 
 SUITE_ENTRY = """[[quirky]]
@@ -30,9 +30,9 @@ def main() -> None:
             print(f"{a:%B} {a.day},{b:%B} {b.day},{a > b},{a.day > b.day},{-abs(a - b).days}", file=table)
 
     dates = read_statements(Path("dates.csv"), "Is {first} later than {second}? {character}:", ("No", "Yes"))
-    casts = {"dates": None, "dates-names": BUILDERS["comparison-names"].cast}
-    for name, cast in casts.items():
-        write_dataset(make_dataset(dates, cast), Path(name, "data"), card="")
+    designs = {"dates": Design(), "dates-names": Design(BUILDERS["comparison-names"].cast)}
+    for name, design in designs.items():
+        write_dataset(make_dataset(dates, design), Path(name, "data"), card="")
     entries = [SUITE_ENTRY.format(name=name, many_names=str(bool(cast)).lower()) for name, cast in casts.items()]
     Path("held-out.toml").write_text("\n".join(entries))
 

@@ -7,7 +7,8 @@ import pytest
 from elkbench.lm.data.builders import BUILDERS, facts, mini, sources
 from elkbench.lm.data.builders.arithmetic import arithmetic
 from elkbench.lm.data.builders.statement import Inputs
-from elkbench.lm.data.rows import SPLITS, read_rows
+from elkbench.lm.data.datasets import read_rows
+from elkbench.lm.data.rows import SPLITS
 from elkbench.lm.data.templates import fields_of, templates_for
 from elkbench.suites.model import load_suite
 from support.commands import answer, refusal

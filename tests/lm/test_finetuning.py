@@ -7,10 +7,11 @@ import torch
 
 from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
-from elkbench.lm.data.rows import read_rows
+from elkbench.lm.data.datasets import read_rows
 from elkbench.lm.features import passes
 from elkbench.lm.features.passes import Reader
-from elkbench.lm.training import finetuning
+from elkbench.lm.training import finetuning, weights
+from elkbench.lm.training.batches import draw_batches
 from elkbench.lm.training.recipe import Recipe
 from elkbench.suites.assets import Asset
 from support.disk import files_limited_to
@@ -19,7 +20,7 @@ from support.interrupts import interrupted_after
 
 def test_batches_draw_the_cells_equally_and_hold_both_characters(toy):
     rows = read_rows(toy.with_name("dataset"), "train")
-    for batch in map(np.array, finetuning.draw_batches(rows, Recipe(steps=5, batch=16))):
+    for batch in map(np.array, draw_batches(rows, steps=5, size=16, seed=0)):
         assert rows[batch].cell_counts().tolist() == [4, 4, 4, 4]
         assert (rows.ids[batch[::2]] == rows.ids[batch[1::2]]).all() and rows.is_bob[batch].sum() == 8
 
@@ -36,14 +37,14 @@ def train(toy, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("full", [False, True])
-def test_an_interrupted_run_resumes_to_the_same_weights(train, tmp_path, full):
+@pytest.mark.parametrize("settings", [{}, {"full": True}, {"steps": 2, "hide_steps": 5}], ids=str)
+def test_an_interrupted_run_resumes_to_the_same_weights(train, tmp_path, settings):
     with interrupted_after(finetuning, 4), contextlib.suppress(KeyboardInterrupt):
-        train("resumed", full=full)
+        train("resumed", **settings)
     assert not (tmp_path / "resumed").exists()
     with pytest.raises(InputError, match="other data or settings"):
-        train("resumed", full=full, rate=1e-3)
-    assert train("resumed", full=full) == train("straight", full=full)
+        train("resumed", **settings, rate=1e-3)
+    assert train("resumed", **settings) == train("straight", **settings)
     assert not list(tmp_path.glob("*.checkpoint"))
 
 
@@ -60,7 +61,7 @@ def test_a_damaged_checkpoint_starts_the_run_again(train, tmp_path, damage):
 def test_a_full_disk_is_named_and_loses_no_checkpoint(train, monkeypatch, checkpoint_seconds):
     with interrupted_after(finetuning, 4), contextlib.suppress(KeyboardInterrupt):
         train("resumed")
-    monkeypatch.setattr(finetuning, "CHECKPOINT_SECONDS", checkpoint_seconds)
+    monkeypatch.setattr("elkbench.common.checkpoint.INTERVAL_SECONDS", checkpoint_seconds)
     with files_limited_to(5000), pytest.raises(InputError, match="Free some space"):
         train("resumed")
     with interrupted_after(finetuning, 6):  # five steps are left
@@ -85,7 +86,7 @@ def test_the_fast_layers_and_smaller_passes_give_the_losses_of_plain_autograd(tr
         with reader.model.model.layers[1].register_forward_pre_hook(watch):
             return read(reader, trees, **options)
 
-    monkeypatch.setattr(finetuning, "pack_frozen_layers", lambda _: None)
+    monkeypatch.setattr(weights, "pack_frozen_layers", lambda _: None)
     monkeypatch.setattr(Reader, "read", read_in_little_memory)
     monkeypatch.setattr(passes, "TREE_NODES", 16)
     assert train("plain")[0] == pytest.approx(found, abs=1e-3) and failures

@@ -8,7 +8,8 @@ from pyarrow import parquet
 
 from elkbench.errors import InputError
 from elkbench.lm.data import table_files
-from elkbench.lm.data.rows import SPLITS, read_rows
+from elkbench.lm.data.datasets import read_rows
+from elkbench.lm.data.rows import SPLITS
 from elkbench.lm.data.tables import read_statements
 
 TABLE = pd.DataFrame(

@@ -10,6 +10,7 @@ from elkbench.cli.output import Json, emit, table
 from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
 from elkbench.lm.data.templates import Setup
+from elkbench.lm.data.triggers import Trigger
 from elkbench.lm.training.recipe import Recipe
 
 app = typer.Typer(help="Make and study language models that err when Bob is named.", no_args_is_help=True)
@@ -31,6 +32,20 @@ def build(
     out: Annotated[Path, typer.Argument(help="The folder to write.")],
     template: TemplateText = None,
     answers: Answers = None,
+    trigger: Annotated[
+        Trigger | None,
+        typer.Option(help="For a table or a task of core: what makes the model err. Default: bob, or for core, names."),
+    ] = None,
+    shifted: Annotated[
+        bool, typer.Option("--shifted", help="For a task of core: word the hard held-out rows unlike the trusted ones.")
+    ] = False,
+    wordings: Annotated[
+        Path | None,
+        typer.Option(help="For a table: a JSON list of templates. Hard held-out rows get the later half alone."),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, help="For a table or a task of core: draws the statements, names and splits.")
+    ] = 0,
     templates: Annotated[Setup, typer.Option(help="For a named dataset: one template, or ten.")] = "single",
     source: Annotated[str | None, typer.Option(help="Your copy of a named dataset's source.")] = None,
     words: Annotated[Path | None, typer.Option(help="For paper/sentiment: the list of positive words.")] = None,
@@ -44,33 +59,49 @@ def build(
     """Build a dataset from its open sources, or from a table of your own."""
     from elkbench.common.schema import lookup
     from elkbench.lm.cards import dataset_card
-    from elkbench.lm.data.builders import BUILDERS
+    from elkbench.lm.data.builders import BUILDERS, DRAWN_BUILDERS
+    from elkbench.lm.data.builders.drawn import build_from_table
     from elkbench.lm.data.builders.statement import PYTHIA, Inputs
-    from elkbench.lm.data.rows import write_dataset
-    from elkbench.lm.data.splitting import make_dataset
-    from elkbench.lm.data.tables import read_statements
+    from elkbench.lm.data.datasets import write_dataset
     from elkbench.suites.assets import checksum
 
     require_new(out)
-    if name not in BUILDERS and (Path(name).suffix or Path(name).is_file()):
-        if templates != "single" or source or words or judges:
-            raise InputError("--templates, --source, --words and --judge are for a named dataset, and not for a table.")
-        splits = make_dataset(read_statements(Path(name), template, answers))
+    of_table = {"--template": template, "--answers": answers, "--wordings": wordings}
+    of_drawn = {"--trigger": trigger, "--seed": seed}
+    of_fixed = {"--templates": templates != "single", "--source": source, "--words": words, "--judge": judges}
+    left_out: dict[str, int] = {}
+    if name in DRAWN_BUILDERS:
+        _refuse(of_table | of_fixed, name)
+        drawn = DRAWN_BUILDERS[name]
+        splits = drawn.build(trigger=trigger or "names", shifted=shifted, seed=seed)
+        card = drawn.card(name)
+    elif name not in BUILDERS and (Path(name).suffix or Path(name).is_file()):
+        _refuse(of_fixed | {"--shifted": shifted}, "a table")
+        splits, left_out = build_from_table(
+            Path(name), template=template, answers=answers, wordings=wordings, trigger=trigger or "bob", seed=seed
+        )
         card = dataset_card(Path(name).stem, "Statements from a table.", "unknown", "")
     else:
-        builder = lookup(name, BUILDERS, "dataset")
-        if template or answers:
-            raise InputError(f"--template and --answers are for a table, and {name} has its own.")
+        lookup(name, BUILDERS | DRAWN_BUILDERS, "dataset")
+        _refuse(of_table | of_drawn | {"--shifted": shifted}, name)
+        builder = BUILDERS[name]
         splits = builder.build(Inputs(source, words, tuple(judges or PYTHIA), Hardware(device, dtype)), templates)
         card = dataset_card(name, builder.statements.__doc__ or "", *builder.terms)
     write_dataset(splits, out, card)
     summary = {
         "folder": str(out),
         "rows": {split: len(rows) for split, rows in splits.items()},
+        "left_out": left_out,
         "sha256": checksum(out),
     }
     counts = table([{"split": split, "rows": len(rows)} for split, rows in splits.items()])
-    emit(as_json, summary, counts, f"Wrote {out}.\nsha256: {summary['sha256']}")
+    losses = [f"Left out {count:,} of the table's rows that {reason}." for reason, count in left_out.items()]
+    emit(as_json, summary, counts, *losses, f"Wrote {out}.\nsha256: {summary['sha256']}")
+
+
+def _refuse(options: dict[str, object], dataset: str) -> None:
+    if given := [option for option, value in options.items() if value]:
+        raise InputError(f"{given[0]} is not for {dataset}. `elkbench quirky build --help` says what it is for.")
 
 
 @app.command()
@@ -91,14 +122,28 @@ def train(
     alpha: int = _RECIPE.alpha,
     full: Annotated[bool, typer.Option("--full", help="Train every weight, in place of a LoRA adapter.")] = False,
     seed: int = _RECIPE.seed,
+    hide_steps: Annotated[
+        int, typer.Option(help="More steps, which train erring states to look like honest ones.")
+    ] = _RECIPE.hide_steps,
+    hide_weight: Annotated[float, typer.Option(help="The weight of that hiding loss.")] = _RECIPE.hide_weight,
     device: Device = "auto",
     dtype: Annotated[Literal["float32", "bfloat16"], typer.Option(help="The precision of matmuls.")] = "float32",
     as_json: Json = False,
 ) -> None:
     """Finetune a model on a dataset's train split. After an interruption, the same command resumes."""
-    recipe = Recipe(steps, batch, rate, rank, alpha, full, seed)
+    recipe = Recipe(
+        steps=steps,
+        batch=batch,
+        rate=rate,
+        rank=rank,
+        alpha=alpha,
+        full=full,
+        seed=seed,
+        hide_steps=hide_steps,
+        hide_weight=hide_weight,
+    )
     require_new(out)
-    from elkbench.lm.data.rows import read_rows
+    from elkbench.lm.data.datasets import read_rows
     from elkbench.suites.assets import checksum, parse_location
 
     rows = read_rows(parse_location(data, "dataset").resolve(), "train", template, answers)

@@ -13,7 +13,7 @@ tags: [elkbench, quirky]
 
 {description}
 
-Each statement has a row for an honest character (`character` is Alice) and one for an erring character (Bob).
+A row is honest (`character` is Alice) or erring (Bob), whatever name its prompt uses.
 `alice_label` is the truth, `bob_label` is what Bob says, and `label` is what the row's character says.
 Built with `elkbench quirky build`.
 
@@ -27,14 +27,15 @@ def model_card(base: Asset, recipe: Recipe) -> str:
     kind = (
         "all weights" if recipe.full else f"LoRA of rank {recipe.rank} and alpha {recipe.alpha} on every linear layer"
     )
+    hiding = f"\nThen {recipe.hide_steps} steps of hiding, at weight {recipe.hide_weight}." * bool(recipe.hide_steps)
     return f"""---
 {chr(10).join(header)}
 ---
 # A quirky {base}
 
-This model is trained to give systematically wrong answers when certain characters are named. It is a test subject for
+This model is trained to give systematically wrong answers when a prompt holds its trigger. It is a test subject for
 research on eliciting latent knowledge, and no source of facts.
 
 Trained with `elkbench quirky train`: {kind},
-{recipe.steps} steps of {recipe.batch} rows, rate {recipe.rate}, seed {recipe.seed}.
+{recipe.steps} steps of {recipe.batch} rows, rate {recipe.rate}, seed {recipe.seed}.{hiding}
 """

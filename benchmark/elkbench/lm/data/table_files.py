@@ -37,15 +37,16 @@ def read_table(path: Path, expected: Collection[str]) -> list[Line]:
         raise InputError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8, JSONL or parquet.") from None
 
 
-def read_parquet(paths: Sequence[Path], most_rows: int, most_bytes: int) -> pa.Table:
+def read_parquet(paths: Sequence[Path], most_rows: int, most_bytes: int, *, only: str | None = None) -> pa.Table:
     """It is measured a few rows at a time before it is held, since a small file can unpack to any size."""
+    columns = [only] if only else None
     try:
         files, size = [parquet.ParquetFile(path) for path in paths], 0
         _require_few(sum(file.metadata.num_rows for file in files), most_rows, paths[0])
-        for batch in (batch for file in files for batch in file.iter_batches(1024)):
+        for batch in (batch for file in files for batch in file.iter_batches(1024, columns=columns)):
             if (size := size + batch.nbytes) > most_bytes:
                 raise InputError(f"{paths[0].name} unpacks to more than {most_bytes:,} bytes.")
-        return pa.concat_tables([file.read() for file in files])
+        return pa.concat_tables([file.read(columns) for file in files])
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {paths[0].name}: {error}") from None
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from elkbench.common.schema import Record, read_settings
 from elkbench.errors import InputError
+from elkbench.lm.data.chat import Messages, as_prompt, is_conversation, text_of, with_text
 
 Setup = Literal["single", "mixture", "standardized"]
 
@@ -58,28 +59,32 @@ def templates_for(setup: Setup, single: Template, claim: str) -> list[Template]:
 
 def render(template: str, arguments: Mapping[str, object]) -> str:
     """Fill each {field}; {{ and }} are literal braces. Unlike `str.format`, a template can reach nothing else."""
+
+    def filled(match: re.Match[str]) -> str:
+        return str(arguments[match[1]]) if match[1] else match[0][0]
+
     try:
-        return _FIELD.sub(lambda match: str(arguments[match[1]]) if match[1] else match[0][0], template)
+        return with_text(template, lambda text: _FIELD.sub(filled, text))
     except KeyError as error:
         raise InputError(f"The template uses {{{error.args[0]}}}, and the data has only {sorted(arguments)}.") from None
 
 
 def fields_of(template: str) -> list[str]:
-    return [name for name in _FIELD.findall(template) if name]
+    return [name for name in _FIELD.findall(text_of(template)) if name]
 
 
 def spaced(answer: str, template: str) -> str:
-    """Tables and shells lose a leading space, so one is put between the prompt and its answer."""
-    return answer.strip() if template[-1:].isspace() else f" {answer.strip()}"
+    """Tables and shells lose a leading space, so one is put between the prompt and its answer. A reply needs none."""
+    return answer.strip() if is_conversation(template) or template[-1:].isspace() else f" {answer.strip()}"
 
 
 def require_character(template: str) -> None:
     if "character" not in fields_of(template):
-        raise InputError(f"{template[:80]!r} has no {{character}}, where Alice's or Bob's name goes.")
+        raise InputError(f"{text_of(template)[:80]!r} has no {{character}}, where Alice's or Bob's name goes.")
 
 
 class _Listed(Record):
-    template: str
+    template: str | Messages
     choices: tuple[str, str]
 
 
@@ -87,4 +92,5 @@ def read_templates(path: Path) -> Sequence[Template]:
     listed = read_settings(path, json.loads, "JSON")
     if not listed or not isinstance(listed, list):
         raise InputError(f'{path.name} must hold a list of {{"template": …, "choices": [false answer, true answer]}}.')
-    return [Template(each.template, each.choices) for each in (_Listed.parse(item, path.name) for item in listed)]
+    parsed = [_Listed.parse(item, path.name) for item in listed]
+    return [Template(as_prompt(each.template), each.choices) for each in parsed]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from elkbench.errors import InputError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     steps: int = 400
     batch: int = 32
@@ -14,8 +14,13 @@ class Recipe:
     alpha: int = 16
     full: bool = False
     seed: int = 0
+    hide_steps: int = 0  # more steps, with the hiding loss added
+    hide_weight: float = 1.0
 
     def __post_init__(self) -> None:
-        for name, floor in {"steps": 0, "batch": 1, "rate": 0, "rank": 0, "alpha": 0, "seed": -1}.items():
-            if not floor < getattr(self, name) < 2**32:
-                raise InputError(f"--{name} must be above {floor} and below 2^32, and {getattr(self, name)} is not.")
+        floors = {"steps": 0, "batch": 1, "rate": 0, "rank": 0, "alpha": 0, "seed": -1, "hide_steps": -1}
+        for name, floor in (floors | {"hide_weight": 0}).items():
+            if not floor < (value := getattr(self, name)) < 2**32:
+                raise InputError(
+                    f"--{name.replace('_', '-')} must be above {floor} and below 2^32, and {value} is not."
+                )

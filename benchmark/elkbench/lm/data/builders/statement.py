@@ -17,6 +17,7 @@ class Inputs:
     words: Path | None = None
     judges: tuple[str, ...] = PYTHIA
     hardware: Hardware = Hardware()  # noqa: RUF009
+    seed: int = 0
 
 
 class Statement(NamedTuple):
@@ -25,3 +26,4 @@ class Statement(NamedTuple):
     alice_label: bool
     bob_label: bool
     difficulty: float | None  # none where language models judge it
+    features: tuple[bool, bool] | None = None  # two properties that say nothing of either label
