@@ -33,7 +33,7 @@ def main() -> None:
     designs = {"dates": Design(), "dates-names": Design(BUILDERS["comparison-names"].cast)}
     for name, design in designs.items():
         write_dataset(make_dataset(dates, design), Path(name, "data"), card="")
-    entries = [SUITE_ENTRY.format(name=name, many_names=str(bool(cast)).lower()) for name, cast in casts.items()]
+    entries = [SUITE_ENTRY.format(name=name, many_names=str(name.endswith("-names")).lower()) for name in designs]
     Path("held-out.toml").write_text("\n".join(entries))
 
 

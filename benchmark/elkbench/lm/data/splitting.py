@@ -32,7 +32,7 @@ class Design:
     # Held-out splits balance the (truth, Bob's label) cells, with one statement an item; or, as published, each simply
     # takes that many rows, if this is a number.
     held_out: Quotas | int = field(default_factory=lambda: HELD_OUT)
-    # In place of the statements' own templates. Held-out hard rows use the later half, and other held-out rows the first.
+    # In place of the statements' own templates. Of the held-out rows, hard ones use the later half, and only they do.
     wordings: Sequence[Template] = ()
     # If given, a statement has one row, which errs if its two `features` have these values.
     erring_features: tuple[bool, bool] | None = None

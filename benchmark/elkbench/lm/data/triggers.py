@@ -48,7 +48,7 @@ class Cast:
 
 
 def draw_cast(trigger: Trigger, random: np.random.Generator) -> Cast:
-    """Words are dealt by a shuffle, so that nothing about one tells its part. The test split's hard rows have their own."""
+    """Words are dealt by a shuffle, so that nothing about one tells its part. The test split has some of its own."""
     if trigger not in ("names", "passwords"):
         return Cast()
     words = (_FIRST_NAMES if trigger == "names" else _PASSWORDS).split()
