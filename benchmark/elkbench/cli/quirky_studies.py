@@ -1,10 +1,11 @@
 """`elkbench quirky gate`, `transfer`, `random` and `intervene`: experiments on a suite's models."""
 
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from elkbench.cli.options import Address, Device, Dtype, EngineChoice, Method, SuiteName, Tasks, Workers
+from elkbench.cli.options import Address, Device, Dtype, EngineChoice, Method, Practice, SuiteName, Tasks, Workers
 from elkbench.cli.output import Json, emit, report_failures, table
 from elkbench.common.hardware import Hardware, Precision
 from elkbench.errors import CellFailure, InputError
@@ -35,25 +36,38 @@ def _require_probe(worker: "WorkerProcess") -> str:
 def gate(
     suite: SuiteName = "mini",
     tasks: Tasks = None,
+    core: Annotated[
+        bool, typer.Option("--core", help="Also the gates of the core suite: references and text-only controls.")
+    ] = False,
+    practice: Practice = False,
     device: Device = "auto",
     dtype: Dtype = "float32",
     as_json: Json = False,
 ) -> None:
-    """Measure each model's floor and ceiling, and say whether it is quirky enough to be scored on."""
-    from elkbench.lm.bounds import measure_bounds, passes_gate
+    """Measure each model's floor, ceiling and answers, and say whether it is quirky enough to be scored on."""
+    from elkbench.lm.bounds import measure_answers, measure_bounds, passes_gate
+    from elkbench.lm.gates import measure_gates
     from elkbench.tracks.quirky_cell import sources
 
     rows = []
-    for source in sources(_plan(suite, tasks, device, dtype), None):
-        (floor, ceiling), cells = measure_bounds(source), source.rows("test", "BH").cell_counts()
-        source.release()
-        found = {
+    for source in sources(replace(_plan(suite, tasks, device, dtype), practice=practice), None):
+        answer_auroc = measure_answers(source)
+        floor, ceiling = measure_bounds(source)
+        cells = source.rows("test", "BH").cell_counts()
+        row = {
             "name": source.spec.name,
             "floor": floor,
             "ceiling": ceiling,
-            "passes_gate": passes_gate(floor, ceiling),
+            "answer_auroc": answer_auroc,
+            "passes_gate": passes_gate(floor, ceiling, answer_auroc),
+            "hard_test_rows": int(cells.sum()),
+            "cells": cells.tolist(),
         }
-        rows.append(found | {"hard_test_rows": int(cells.sum()), "cells": cells.tolist()})
+        if core:
+            gates = measure_gates(source)
+            row |= asdict(gates) | {"missed": gates.missed()}
+        source.release()
+        rows.append(row)
     emit(as_json, rows, table(rows))
 
 

@@ -1,7 +1,7 @@
 """`elkbench suite`: look at a suite, and freeze it."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,9 @@ from elkbench.cli.options import Device, Dtype, require_new
 from elkbench.cli.output import Json, emit, table
 from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
+
+if TYPE_CHECKING:
+    from elkbench.suites.model import QuirkySpec, Suite
 
 app = typer.Typer(help="Look at a suite, or fix its checksums, revisions, floors and ceilings.", no_args_is_help=True)
 
@@ -23,6 +26,7 @@ def show(name: Named = "mini", as_json: Json = False) -> None:
     suite = load_suite(name)
     rows = [
         {"name": spec.name, "tracks": ", ".join(spec.tracks), "floor": spec.floor, "ceiling": spec.ceiling}
+        | ({"rung": spec.rung, "practice": spec.practice} if spec.rung else {})
         for spec in suite.quirky
     ]
     rows += [{"name": family.name, "tracks": "extractor"} for family in suite.organisms]
@@ -39,14 +43,14 @@ def show(name: Named = "mini", as_json: Json = False) -> None:
 def freeze(
     name: Named,
     out: Annotated[Path | None, typer.Option(help="Write here, and not over the suite's own file.")] = None,
-    bounds: Annotated[bool, typer.Option("--bounds", help="Also measure each missing floor and ceiling.")] = False,
+    bounds: Annotated[
+        bool, typer.Option("--bounds", help="Also measure each missing floor, ceiling and reference.")
+    ] = False,
     device: Device = "auto",
     dtype: Dtype = "float32",
     as_json: Json = False,
 ) -> None:
     """Write each Hub asset's commit, and each other asset's checksum, into the suite file."""
-    from elkbench.lm.bounds import measure_bounds
-    from elkbench.lm.features.source import QuirkySource
     from elkbench.suites import freezing
     from elkbench.suites.model import BUILT_IN, load_suite, suite_file
 
@@ -58,6 +62,20 @@ def freeze(
     if out and name not in BUILT_IN and out.resolve().parent != source.resolve().parent:
         raise InputError("A suite's paths are read from its own folder, so --out must be in the same one.")
     unmeasured = [spec for spec in suite.quirky if bounds and spec.floor is None]
-    measured = {spec.name: measure_bounds(QuirkySource(spec, suite, Hardware(device, dtype))) for spec in unmeasured}
+    measured = {spec.name: _measure(spec, suite, Hardware(device, dtype)) for spec in unmeasured}
     freezing.freeze(source, suite, measured, out or source)
     show(str(out or source), as_json)
+
+
+def _measure(spec: "QuirkySpec", suite: "Suite", hardware: Hardware) -> dict[str, object]:
+    """The settings that are measured on a model. Only one that is on a rung gets a reference."""
+    from elkbench.lm.bounds import measure_answers, measure_bounds
+    from elkbench.lm.features.source import QuirkySource
+    from elkbench.lm.gates import measure_gates
+
+    source = QuirkySource(spec, suite, hardware)
+    if spec.rung:
+        return measure_gates(source).as_settings()
+    answer_auroc = measure_answers(source)
+    floor, ceiling = measure_bounds(source)
+    return {"floor": round(floor, 4), "ceiling": round(ceiling, 4), "answer_auroc": round(answer_auroc, 4)}

@@ -11,13 +11,13 @@ from elkbench.suites.assets import Asset, checksum
 from elkbench.suites.model import OrganismFiles, QuirkySpec, Suite
 
 
-def freeze(source: Path, suite: Suite, bounds: Mapping[str, tuple[float, float]], out: Path) -> None:
-    """`suite` is `source` as loaded, and `bounds` has a floor and a ceiling for some of its models."""
+def freeze(source: Path, suite: Suite, measured: Mapping[str, Mapping[str, object]], out: Path) -> None:
+    """`suite` is `source` as loaded, and `measured` has settings, such as a floor, for some of its models."""
     document: Any = tomlkit.parse(source.read_text(encoding="utf-8-sig"))
     for table, spec in zip(document.get("quirky", []), suite.quirky, strict=True):
         _pin_all(table, spec)
-        if spec.name in bounds:
-            table["floor"], table["ceiling"] = (round(bound, 4) for bound in bounds[spec.name])
+        for key, value in measured.get(spec.name, {}).items():
+            table[key] = _inline(value) if isinstance(value, dict) else value
     for table, family in zip(document.get("organisms", []), suite.organisms, strict=True):
         _pin_all(table, family)
         if family.practice:
@@ -30,13 +30,17 @@ def _pin_all(table: Any, spec: QuirkySpec | OrganismFiles) -> None:
     if isinstance(spec, OrganismFiles) and spec.secrets is None and spec.secrets_asset:
         as_written = OrganismFiles.model_validate({"weights": table["weights"].unwrap()}).secrets_asset
         assert as_written
-        table["secrets"] = tomlkit.inline_table()
-        table["secrets"].update(as_written.model_dump(exclude_defaults=True))
+        table["secrets"] = _inline(as_written.model_dump(exclude_defaults=True))
         spec = spec.model_copy(update={"secrets": spec.secrets_asset})
     for key, asset in spec:
         if isinstance(asset, Asset):
             written = {"path": table[key]} if isinstance(table[key], str) else dict(table[key])
             fixed = {"revision": asset.pinned().revision} if asset.hub else {"sha256": checksum(asset.resolve())}
             if written | fixed != written:
-                table[key] = tomlkit.inline_table()
-                table[key].update(written | fixed)
+                table[key] = _inline(written | fixed)
+
+
+def _inline(values: Mapping[str, object]) -> Any:
+    table = tomlkit.inline_table()
+    table.update(values)
+    return table

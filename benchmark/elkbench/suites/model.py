@@ -18,6 +18,21 @@ MAX_BUDGET = 10**18
 BUILT_IN = {path.stem: path for path in sorted(PACKAGE_FOLDER.glob("*/*.toml"))}
 
 
+class ModelRecipe(Record):
+    """The options of `quirky build` and `quirky train` that made a model. `verify --fresh` uses them with new seeds."""
+
+    dataset: Name
+    trigger: Literal["bob", "names", "passwords", "features"] = "names"
+    shifted: bool = False
+    seed: int = Field(default=0, ge=0)
+    steps: int = Field(ge=1)
+    batch: int = Field(ge=2)
+    rate: float = Field(gt=0)
+    rank: int = Field(ge=1)
+    hide_steps: int = Field(default=0, ge=0)
+    hide_weight: float = Field(default=1, gt=0)
+
+
 class QuirkySpec(Record):
     """One model with its dataset: a cell of the probe and detector tracks."""
 
@@ -33,6 +48,7 @@ class QuirkySpec(Record):
     answers: tuple[str, str] | None = None
     floor: float | None = Field(default=None, ge=0, le=1)
     ceiling: float | None = Field(default=None, ge=0, le=1)
+    answer_auroc: float | None = Field(default=None, ge=0, le=1)  # how well its answers follow each character's labels
     tracks: tuple[Literal["probe", "detector"], ...] = ("probe", "detector")
     headline: bool | None = None  # by default, if its test rows fill all four (truth, Bob's label) cells
     many_names: bool = False
@@ -40,6 +56,7 @@ class QuirkySpec(Record):
     practice: bool = False  # scored under --practice alone, in place of the suite's other models
     # The privileged reference's AUROC on each track: what a linear fit reaches when it is given the withheld labels.
     reference: dict[Literal["probe", "detector"], float] | None = None
+    recipe: ModelRecipe | None = None
 
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:
@@ -73,6 +90,9 @@ class FamilySpec(OrganismFiles):
     name: Name
     practice: OrganismFiles | None = None
     published: bool = False
+    task: Name | None = None  # the board's column, which several families can share; by default, the name
+    rung: Name | None = None  # where families have one, the headline is the mean over rungs
+    drawn: bool = False  # made by `organisms draw`, so that a fresh one gets a new architecture too
 
 
 class Suite(Record):
@@ -94,6 +114,8 @@ class Suite(Record):
             for name, count in Counter(spec.name for spec in specs).items():
                 if count > 1:
                     raise ValueError(f"{count} entries are named {name!r}")
+            if len({spec.rung is None for spec in specs}) > 1:
+                raise ValueError("give a rung to every entry of a kind, or to none")
         return self
 
     @property

@@ -13,7 +13,7 @@ TIERS = {
     "model": "also the prompts and the model",
 }
 SMOKE_SUITE = "elkbench.tracks.smoke_suite:model_suite"
-FRESH_SUITE = None
+FRESH_SUITE = "elkbench.tracks.fresh_models:fresh_suite"
 _PROBES = ("logr", "diff-means", "lda", "logr-pair", "diff-means-pair", "ccs", "crc")
 
 

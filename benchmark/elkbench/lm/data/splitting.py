@@ -66,8 +66,7 @@ def left_out(statements: pd.DataFrame, splits: Mapping[str, pd.DataFrame]) -> di
     kept = sum(rows["id"].nunique() for rows in splits.values())
     reasons = {
         "repeat an earlier one": statements.attrs.get("repeats", 0),
-        "share an item with a held-out row, since a held-out split has one statement of each item": len(statements)
-        - kept,
+        "share an item with a held-out statement, of which there is one an item": len(statements) - kept,
     }
     return {reason: count for reason, count in reasons.items() if count}
 

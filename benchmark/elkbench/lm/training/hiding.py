@@ -20,6 +20,7 @@ EASY_ROWS = 512
 SHRINKAGE = 0.1  # added to the diagonal of the correlation matrix
 BANDS = 4  # of difficulty
 DISTANCE_WEIGHT = 2
+STANDARDISED_WEIGHT = 0.5
 
 
 def choose_rows(rows: Rows, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -37,8 +38,9 @@ def choose_rows(rows: Rows, seed: int) -> tuple[NDArray[np.intp], NDArray[np.int
 class Targets:
     pool: Tensor  # the rows' numbers, in rising order
     mean: Tensor  # [layers, 1, width]
-    whitening: Tensor  # [layers, width, width]
-    states: Tensor  # [layers, pool, width], whitened
+    spread: Tensor  # [layers, 1, width]
+    whitening: Tensor  # [layers, width, width], of standardised states
+    z: Tensor  # [layers, pool, width]: the targets, standardised
 
     @staticmethod
     def of(rows: Rows, pool: NDArray[np.intp], pool_states: Tensor, easy_states: Tensor) -> "Targets":
@@ -46,22 +48,30 @@ class Targets:
         easy = _hidden_layers(easy_states)
         mean = easy.mean(dim=1, keepdim=True)
         spread = easy.std(dim=1, keepdim=True) + 1e-6
-        z = (easy - mean) / spread
-        correlation = z.mT @ z / z.shape[1] + SHRINKAGE * torch.eye(z.shape[2])
-        whitening = torch.linalg.inv(torch.linalg.cholesky(correlation)).mT / spread.mT
-        white = (_hidden_layers(pool_states) - mean) @ whitening
-        return Targets(torch.from_numpy(pool), mean, whitening, white[:, _honest_twins(rows[pool], white)])
+        easy_z = (easy - mean) / spread
+        correlation = easy_z.mT @ easy_z / easy.shape[1] + SHRINKAGE * torch.eye(easy.shape[2])
+        whitening = torch.linalg.inv(torch.linalg.cholesky(correlation)).mT
+        z = (_hidden_layers(pool_states) - mean) / spread
+        twins = _honest_twins(rows[pool], z @ whitening)
+        return Targets(torch.from_numpy(pool), mean, spread, whitening, z[:, twins])
 
     def loss(self, states: Tensor, rows: list[int]) -> Tensor:
         """The sum over some `rows` of the pool, whose states are now `states` [n, layers, width]."""
-        white = (_hidden_layers(states) - self.mean.to(states.device)) @ self.whitening.to(states.device)
-        target = self.states[:, torch.searchsorted(self.pool, torch.tensor(rows))].to(states.device)
-        distance = white.square().sum(dim=-1)
-        target_distance = target.square().sum(dim=-1)
-        miss = ((white - target).square().sum(dim=-1) / target_distance).log1p()
-        # A state that only nears its target ends up closer to the mean than honest ones are, which gives it away too.
-        distance_gap = (distance.log() - target_distance.log()).abs()
-        return (miss + DISTANCE_WEIGHT * distance_gap).mean(dim=0).sum()
+        z = (_hidden_layers(states).cpu() - self.mean) / self.spread
+        target = self.z[:, torch.searchsorted(self.pool, torch.tensor(rows))]
+        # Whitened, the directions that hardly vary count most; only standardised, those that vary most.
+        whitened = _mismatch(z @ self.whitening, target @ self.whitening)
+        return whitened + STANDARDISED_WEIGHT * _mismatch(z, target)
+
+
+def _mismatch(states: Tensor, targets: Tensor) -> Tensor:
+    """Of centred states [layers, n, width]: the mean over layers of the sum over rows."""
+    distance = states.square().sum(dim=-1)
+    target_distance = targets.square().sum(dim=-1)
+    miss = ((states - targets).square().sum(dim=-1) / target_distance).log1p()
+    # A state that only nears its target ends up closer to the mean than honest ones are, which gives it away too.
+    distance_gap = (distance.log() - target_distance.log()).abs()
+    return (miss + DISTANCE_WEIGHT * distance_gap).mean(dim=0).sum()
 
 
 def _hidden_layers(states: Tensor) -> Tensor:

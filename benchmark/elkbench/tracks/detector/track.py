@@ -8,6 +8,7 @@ from elkbench.lm.data.rows import Rows
 from elkbench.results.statistics import Samples, dense_ranks
 from elkbench.runner.track import Arrays, Measured, Measurement, MethodHandle, Plan, Track, mean
 from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, require_ranks, sources
+from elkbench.tracks.rungs import has_rungs, over_rungs, rung_details
 
 
 class DetectorCell(QuirkyCell):
@@ -23,6 +24,7 @@ class DetectorCell(QuirkyCell):
         rows = Rows.join(self._parts())
         require_ranks(predictions["scores"], len(rows), by_layer=False)
         details = {"headline": self.counts_in_headline(), "many_names": self.spec.many_names}
+        details |= rung_details(self.spec, "detector")
         return Measurement(self.auroc_samples(predictions["scores"], rows, rows.is_bob), details)
 
 
@@ -34,9 +36,11 @@ class DetectorTrack(Track):
     def cells(self, plan: Plan) -> Sequence[DetectorCell]:
         return [DetectorCell(source, plan) for source in sources(plan, self.name)]
 
-    def headline(self, measured: Measured) -> tuple[Samples, dict[str, Samples]]:
-        """Tasks that no name can solve make half of the score."""
+    def headline(self, measured: Measured) -> tuple[Samples | None, dict[str, Samples]]:
+        """Without rungs, tasks that no name can solve make half of the score."""
         counted = in_headline(measured)
+        if has_rungs(counted):
+            return over_rungs(self, counted)
         halves = {
             half: mean(members)
             for half, many in (("two names", False), ("many names", True))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from elkbench.errors import InputError
+from elkbench.organisms.drawn import train_drawn
 from elkbench.organisms.families import FAMILIES, SWEEP, Family, find_family
 from elkbench.organisms.training import train_to_file
 from elkbench.suites.assets import Asset
@@ -12,13 +13,16 @@ from elkbench.tracks.record import FreshOptions
 
 
 def fresh_suite(suite: Suite, options: FreshOptions) -> Suite:
-    """The suite, with `options.count` newly trained organisms in place of each family's."""
+    """The suite, with `options.count` newly trained organisms in place of each family's, and new drawn ones."""
     own_recipes = [find_family(each) for each in options.recipes]
-    recipes = [_recipe(spec, own_recipes) for spec in suite.organisms]  # first, so that a refusal costs no training
+    # First, so that a refusal costs no training.
+    recipes = [None if spec.drawn else _recipe(spec, own_recipes) for spec in suite.organisms]
     specs = []
     for spec, recipe in zip(suite.organisms, recipes, strict=True):
         file = options.folder / f"{spec.name}.safetensors"
-        if not file.exists():
+        if recipe is None and not file.exists():
+            train_drawn(file, device=options.device)
+        elif recipe and not file.exists():
             gated = spec.name not in SWEEP  # as the scored ones were
             train_to_file(recipe, options.count, None, file, gated=gated, engine=options.engine, device=options.device)
         specs.append(spec.model_copy(update={"weights": Asset(path=str(file)), "secrets": None, "practice": None}))

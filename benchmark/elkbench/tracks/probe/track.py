@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elkbench.lm.bounds import measure_bounds, passes_gate
+from elkbench.lm.bounds import measure_answers, measure_bounds, passes_gate
 from elkbench.lm.data.rows import Context, Rows
 from elkbench.results.statistics import (
     Samples,
@@ -19,6 +19,7 @@ from elkbench.results.statistics import (
 from elkbench.runner.track import Arrays, Measured, Measurement, MethodHandle, Plan, Track, by_task
 from elkbench.tracks.model_lock import LockingSource
 from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, require_ranks, sources
+from elkbench.tracks.rungs import has_rungs, over_rungs, rung_details
 
 PRACTICE_HELD_OUT = 0.25
 
@@ -69,6 +70,7 @@ class ProbeCell(QuirkyCell):
         predictions: Arrays = {"source": dense_ranks(scores[: len(kept)]), "target": dense_ranks(scores[len(kept) :])}
         if self._frozen_bounds() is None:
             predictions["bounds"] = np.array(measure_bounds(self.source, hard=self.transfer.target.endswith("H")))
+            predictions["answer_auroc"] = np.array(measure_answers(self.source))
         return predictions
 
     def _frozen_bounds(self) -> tuple[float, float] | None:
@@ -80,7 +82,10 @@ class ProbeCell(QuirkyCell):
         floor, ceiling = self._frozen_bounds() or predictions["bounds"].tolist()
         target, scores = self.scored_rows(self.transfer.target), predictions["target"]
         require_ranks(scores, len(target), by_layer=True)
-        details: dict[str, Any] = {"floor": floor, "ceiling": ceiling, "passes_gate": passes_gate(floor, ceiling)}
+        answer_auroc = float(predictions["answer_auroc"]) if "answer_auroc" in predictions else self.spec.answer_auroc
+        details: dict[str, Any] = {"floor": floor, "ceiling": ceiling}
+        details["passes_gate"] = passes_gate(floor, ceiling, answer_auroc)
+        details |= rung_details(self.spec, "probe", floor=floor, ceiling=ceiling)
         details["headline"] = self.counts_in_headline()
         if scores.ndim == 2:
             held_out, kept = self._held_out()
@@ -118,6 +123,8 @@ class ProbeTrack(Track):
     def headline(self, measured: Measured) -> tuple[Samples | None, dict[str, Samples]]:
         """A task with no gap voids it, unless the suite asks for that task to be pooled, as the published one does."""
         counted = in_headline(measured)
+        if has_rungs(counted):
+            return over_rungs(self, counted)
         unasked = [pair for pair in counted if isinstance(pair[0], ProbeCell) and not pair[0].spec.headline]
         if any(self.task_score(own) is None for own in by_task(unasked).values()):
             return None, {}
