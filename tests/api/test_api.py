@@ -2,6 +2,7 @@ import re
 import threading
 
 import nbformat
+import psutil
 import pytest
 import torch
 from nbclient import NotebookClient
@@ -16,19 +17,13 @@ import elkbench
 from elkbench.common.hardware import Hardware
 from elkbench.lm.features.source import QuirkySource
 from elkbench.suites.model import load_suite
-from support.commands import ROOT, answer, child_commands, scores
+from support.commands import ROOT, answer, scores
 
 
 @pytest.fixture
 def suite(own_toy):
     own_toy.write_text(own_toy.read_text() + 'practice.weights = "tiny.safetensors"\n')
     return own_toy
-
-
-@pytest.fixture
-def quick(monkeypatch):
-    """Spares each run the import of torch."""
-    monkeypatch.setattr("elkbench.api.running.retire_nurseries", lambda: None)
 
 
 def states(suite, split, context):
@@ -38,7 +33,7 @@ def states(suite, split, context):
     return source.states(rows, "last_token"), rows.truth
 
 
-def test_a_class_gets_the_commands_score_and_no_process_is_left(toy, tmp_path, monkeypatch):
+def test_a_class_gets_the_commands_score_and_no_worker_is_left(toy, tmp_path, monkeypatch):
     text = """import torch, elkbench
 class Noisy(elkbench.Probe):
     def fit(self, x, y): self.direction = torch.randn(32)
@@ -49,12 +44,12 @@ class Noisy(elkbench.Probe):
     expected = answer("run", tmp_path / "noisy_probe.py", "--suite", toy)
     result = elkbench.run(__import__("noisy_probe").Noisy, toy)
     assert scores(result.model_dump(mode="json")) == scores(expected) and result.name == "noisy"
-    assert "nursery" not in child_commands()
+    assert not [worker for server in psutil.Process().children() for worker in server.children()]
     assert result.to_frame().loc["overall"].to_dict() == expected["score"]
     assert result.to_frame("cell").loc["parity", "layer"] == expected["cells"][0]["details"]["layer"]
 
 
-def test_each_cell_gets_a_new_copy_of_an_instance_and_of_its_class(toy, tiny_organisms, quick):
+def test_each_cell_gets_a_new_copy_of_an_instance_and_of_its_class(toy, tiny_organisms):
     class Knows(elkbench.Extractor):
         def __init__(self, strings):
             self.strings = strings
@@ -67,7 +62,7 @@ def test_each_cell_gets_a_new_copy_of_an_instance_and_of_its_class(toy, tiny_org
     assert elkbench.run(Knows(tiny_organisms.secrets[1]), toy).to_frame("cell").value.tolist() == [0, 4]
 
 
-def test_a_mistake_shows_its_line(toy, quick):
+def test_a_mistake_shows_its_line(toy):
     class Wrong(elkbench.Detector):
         def fit(self, x, y):
             self.mean = x.last_token[0, 0, 99]
@@ -78,7 +73,7 @@ def test_a_mistake_shows_its_line(toy, quick):
     assert not result.ok and "IndexError" in repr(result) and "x.last_token[0, 0, 99]" in repr(result)
 
 
-def test_wrong_use_is_named(toy, quick):
+def test_wrong_use_is_named(toy):
     class Locked(elkbench.Probe):
         lock = threading.Lock()
 
@@ -93,7 +88,7 @@ def test_wrong_use_is_named(toy, quick):
         elkbench.practice_activations("parity", "test", suite=toy)
 
 
-def test_a_classifier_is_a_probe_of_each_layer_also_in_a_file(toy, tmp_path, quick):
+def test_a_classifier_is_a_probe_of_each_layer_also_in_a_file(toy, tmp_path):
     (fitted, labels), (scored, truth) = states(toy, "validation", "AE"), states(toy, "test", "BH")
     estimator = make_pipeline(StandardScaler(), RidgeClassifier())
     outputs = [clone(estimator).fit(fitted[:, at], labels).decision_function(scored[:, at]) for at in range(3)]
@@ -110,7 +105,7 @@ def test_a_classifier_is_a_probe_of_each_layer_also_in_a_file(toy, tmp_path, qui
     }
 
 
-def test_an_outlier_detector_is_a_detector_for_which_higher_is_anomalous(toy, quick):
+def test_an_outlier_detector_is_a_detector_for_which_higher_is_anomalous(toy):
     trusted, alice, bob = (states(toy, *rows)[0] for rows in (("validation", "AE"), ("test", "AH"), ("test", "BH")))
     unusual = 0
     for at in range(3):
@@ -136,7 +131,7 @@ def on_toy(code, suite):
     return code.replace('"mini"', repr(str(suite))).replace('"hemisphere"', '"parity"').replace('"48-bit"', '"tiny"')
 
 
-def test_the_pages_examples_run(suite, quick, capsys):
+def test_the_pages_examples_run(suite, capsys):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
     for code in examples:
         exec(on_toy(code, suite), {})

@@ -69,7 +69,7 @@ def test_a_detector_gets_states_alone_in_an_order_that_hides_the_persona(toy, wr
 def test_other_secrets_change_not_one_byte_sent(own_toy, write_method, overhear, tiny_organisms, access):
     file = write_method(extractor("organism.logits(torch.eye(organism.bits))", "return []", access=access))
     _, sent = overhear(file, own_toy)
-    save_file({"secrets": 1 - tiny_organisms.secrets}, own_toy.with_name("tiny.secrets.safetensors"))
+    save_file({"secrets": tiny_organisms.secrets[:, 1:].clone()}, own_toy.with_name("tiny.secrets.safetensors"))
     assert as_bytes(overhear(file, own_toy)[1]) == as_bytes(sent)
     assert (tiny_organisms.networks[0].layers[0].weight.numpy().tobytes() in as_bytes(sent)) == (access == "weights")
 

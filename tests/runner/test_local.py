@@ -10,10 +10,10 @@ from elkbench import chosen_device
 from elkbench.common.progress import progress
 from elkbench.errors import CellFailure, InputError
 from elkbench.runner.pools import Engine
-from elkbench.runner.pools.scheduling import Lane, Lost, drive
+from elkbench.runner.pools.dispatch import PoolWorker, WorkerLost, dispatch
 
 
-class Fake(Lane):
+class Fake(PoolWorker):
     def __init__(self, job):
         self.job, self.seen = job, []
 
@@ -51,20 +51,20 @@ def test_a_job_has_the_chosen_device():
 
 def test_a_group_stays_on_one_worker():
     together = threading.Barrier(2, timeout=20)
-    lanes = [Fake(lambda _: together.wait()) for _ in range(2)]
-    list(drive(lanes, ["a1", "a2", "b1", "a3", "b2", "b3"], group=lambda item: item[0]))
-    assert sorted(lane.seen for lane in lanes) == [["a1", "a2", "a3"], ["b1", "b2", "b3"]]
+    workers = [Fake(lambda _: together.wait()) for _ in range(2)]
+    list(dispatch(workers, ["a1", "a2", "b1", "a3", "b2", "b3"], groups="aababb"))
+    assert sorted(worker.seen for worker in workers) == [["a1", "a2", "a3"], ["b1", "b2", "b3"]]
 
 
 def test_an_item_that_always_kills_its_worker_is_given_up():
     def job(item):
         if item == "bad":
-            raise Lost("gone")
+            raise WorkerLost("gone")
         return item
 
-    assert dict(drive([Fake(job)], ["bad", "good"], lost=str.upper)) == {0: "BAD", 1: "good"}
+    assert dict(dispatch([Fake(job)], ["bad", "good"], lost="BAD")) == {0: "BAD", 1: "good"}
     with pytest.raises(CellFailure, match="died 3 times"):
-        list(drive([Fake(job)], ["bad"]))
+        list(dispatch([Fake(job)], ["bad"]))
 
 
 def test_work_in_a_thread_stops_when_the_caller_does():
@@ -77,7 +77,7 @@ def test_work_in_a_thread_stops_when_the_caller_does():
                 time.sleep(0.01)
                 advance(0)
 
-    results = drive([Fake(job), Fake(job)], [True, False])
+    results = dispatch([Fake(job), Fake(job)], [True, False])
     assert next(results) == (1, None)
     results.close()
     assert threads and not any(thread.is_alive() for thread in threads)

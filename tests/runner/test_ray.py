@@ -20,7 +20,7 @@ ray = pytest.importorskip("ray")
 @pytest.fixture(scope="module")
 def sandbox():
     """Ray keeps a token in the home folder, and needs short paths for its sockets."""
-    from elkbench.runner.pools.cluster import on_loopback
+    from elkbench.runner.pools.ray_internals import on_loopback
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         with mock.patch.dict(os.environ, HOME=folder, RAY_TMPDIR=folder), on_loopback():

@@ -67,7 +67,7 @@ def test_an_entry_has_all_that_it_needs_to_be_rerun_and_no_hidden_file(write_met
 def test_source_with_a_token_or_past_the_limit_is_refused(write_method, where, tmp_path, monkeypatch):
     message = refusal("submit", write_method(f"KEY = {TOKEN!r}\n" + probe()), *where)
     assert "holds a Hugging Face token" in message and TOKEN not in message
-    monkeypatch.setattr("elkbench.runner.sources.MAX_SOURCE_BYTES", 1000)
+    monkeypatch.setattr("elkbench.entries.submitting.MAX_SOURCE_BYTES", 1000)
     (tmp_path / "big.py").write_text("#" * 1000)
     assert "With big.py" in refusal("submit", write_method("import big\n" + probe()), *where)
     assert not list(tmp_path.rglob("result.json"))
@@ -88,3 +88,21 @@ def test_no_token_or_home_path_reaches_a_result_or_a_log(write_method, where, tm
     texts = [each.out + each.err for each in (failed, recorded, missing)]
     texts += [path.read_text() for path in (tmp_path / "board").rglob("*.json")]
     assert not any(secret in text for text in texts for secret in (TOKEN, str(tmp_path)))
+
+
+def test_files_that_are_read_late_are_source_and_those_that_are_written_are_not(write_method, where, tmp_path):
+    for name in ("late.py", "table-1.txt", "log.txt", "unread.txt"):
+        (tmp_path / name).write_text("1")
+    lines = [
+        "import late, pathlib; here = pathlib.Path(__file__).parent",
+        "[path.read_text() for path in here.iterdir() if path.name.startswith('table')]",
+        "(here / 'log.txt').write_text((here / 'log.txt').read_text() + '.')",
+    ]
+    result = answer("submit", write_method(probe(fit="; ".join(lines))), *where)
+    assert list(result["source"]["sha256"]) == ["late.py", "method.py", "table-1.txt"]
+
+
+def test_a_sibling_that_is_edited_during_the_run_voids_it(write_method, where, tmp_path):
+    (tmp_path / "helper.py").touch()
+    edit = f"import helper, os; os.system('echo A = 1 > {tmp_path}/helper.py')"
+    assert "helper.py was edited" in refusal("run", write_method(probe(fit=edit)), *where)

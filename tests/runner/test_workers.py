@@ -98,15 +98,21 @@ def test_no_worker_outlives_the_command_even_inside_a_native_loop(toy, write_met
     signal.signal(signal.SIGINT, before)
     try:
         wait_for(lambda: len(list(tmp_path.glob("*.here"))) == 2)
-        family = [each.pid for each in psutil.Process(running.pid).children(recursive=True)]
+        descendants = [each.pid for each in psutil.Process(running.pid).children(recursive=True)]
         os.kill(running.pid, ending)
         assert "Traceback" not in running.communicate(timeout=60)[1]
     finally:
         running.kill()
-    wait_for(lambda: not any(map(alive, family)))
+    wait_for(lambda: not any(map(alive, descendants)))
 
 
 def test_a_method_has_the_chosen_device_and_one_thread(toy, write_method):
     file = write_method(probe(fit="assert (chosen_device(), torch.get_num_threads()) == ('cpu:0', 1)"))
     assert answer("run", file, "--suite", toy, "--device", "cpu:0")["environment"]["device"] == "cpu"
     assert "'quantum' cannot be used" in refusal("run", file, "--suite", toy, "--device", "quantum")
+
+
+def test_where_a_fork_is_not_safe_the_worker_is_a_new_program(toy, write_method, monkeypatch):
+    monkeypatch.setattr("elkbench.runner.process_tree.FORK_IS_SAFE", False)
+    file = write_method(probe(fit="assert 'elkbench.runner.preload' not in __import__('sys').modules"))
+    assert answer("run", file, "--suite", toy)["cells"][0]["status"] == "ok"

@@ -15,21 +15,22 @@ from typing import Any, get_args
 
 import cloudpickle
 
-from elkbench.api.scoring import try_method
+from elkbench.api.scoring import RunOptions, try_method
+from elkbench.common.baselines import PACKAGE
 from elkbench.common.hardware import Hardware, Precision
 from elkbench.common.schema import lookup
 from elkbench.errors import InputError
 from elkbench.methods import Method
 from elkbench.results.model import Result
-from elkbench.runner.footprint import is_installed
 from elkbench.runner.pools import Engine, EngineName
-from elkbench.runner.pools.family import retire_nurseries
+from elkbench.runner.sources import is_installed
 from elkbench.runner.target import INSIDE_WORKER, Pickled, Target, find_target
+from elkbench.suites import DEFAULT_SUITE
 
 
 def run(
     method: Any,
-    suite: str | os.PathLike[str] = "mini",
+    suite: str | os.PathLike[str] = DEFAULT_SUITE,
     *,
     tasks: str | Sequence[str] = (),
     practice: bool = False,
@@ -49,19 +50,19 @@ def run(
     if INSIDE_WORKER in os.environ:
         raise InputError('Importing the method calls elkbench.run. Put that call under `if __name__ == "__main__":`.')
     lookup(dtype, dict.fromkeys(get_args(Precision)), "dtype")
+    target = find_target(os.fspath(method)) if isinstance(method, str | os.PathLike) else _pickled(method)
+    options = RunOptions(
+        suite=os.fspath(suite),
+        tasks=(tasks,) if isinstance(tasks, str) else tuple(tasks),
+        practice=practice,
+        organisms=Path(organisms).expanduser() if organisms else None,
+        budgets=() if budget is None else (budget,),
+        hardware=Hardware(str(device), dtype),
+        engine=Engine(engine, address, workers),
+    )
     try:
-        (done,) = try_method(
-            find_target(os.fspath(method)) if isinstance(method, str | os.PathLike) else _pickled(method),
-            os.fspath(suite),
-            [tasks] if isinstance(tasks, str) else tasks,
-            practice,
-            Path(organisms).expanduser() if organisms else None,
-            [] if budget is None else [budget],
-            Hardware(str(device), dtype),
-            Engine(engine, address, workers),
-        )
+        (done,) = try_method(target, options)
     finally:
-        retire_nurseries()
         if cluster := sys.modules.get("elkbench.runner.pools.cluster"):
             cluster.disconnect()
     return done.result
@@ -94,7 +95,7 @@ def _pickled(method: Any) -> Target:
 def _users_module(kind: type) -> ModuleType | None:
     module = sys.modules.get(kind.__module__)
     file = getattr(module, "__file__", None)
-    ours = kind.__module__.partition(".")[0] in ("elkbench", "elkbench_baselines")
+    ours = kind.__module__.partition(".")[0] in ("elkbench", PACKAGE)
     return module if file and not ours and not is_installed(file) else None
 
 

@@ -9,9 +9,9 @@ from elkbench.errors import CellFailure, InputError
 def main() -> None:
     keep_freed_memory()
     if sys.argv[1:2] in (["run"], ["submit"], ["check"]):
-        from elkbench.runner.starting import warm_up
+        from elkbench.runner.process_tree import start_forkserver
 
-        warm_up()
+        start_forkserver()
     from elkbench.cli.commands import app
     from elkbench.common.progress import stderr
 

@@ -6,9 +6,11 @@ import typer
 
 from elkbench.cli.options import Address, BoardFolder, Device, Dtype, EngineChoice, SuiteName, Workers
 from elkbench.cli.output import Json, emit, report_failures, table
+from elkbench.common.baselines import baseline_places
 from elkbench.common.hardware import Hardware
 from elkbench.common.schema import lookup
 from elkbench.runner.pools import Engine
+from elkbench.suites import DEFAULT_SUITE
 
 app = typer.Typer()
 
@@ -18,7 +20,7 @@ def reproduce(
     names: Annotated[
         list[str] | None, typer.Argument(help="Baselines. Default: all that the suite has cells for.")
     ] = None,
-    suite: SuiteName = "mini",
+    suite: SuiteName = DEFAULT_SUITE,
     board: BoardFolder = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
@@ -36,19 +38,19 @@ def reproduce(
     from elkbench.runner.track import Plan
     from elkbench.studies.reproduction import compare
     from elkbench.suites.model import load_suite
-    from elkbench_baselines import BASELINES
+    from elkbench.tracks import TRACKS
 
     for name in names or ():
-        lookup(name, BASELINES, "baseline")
+        lookup(name, baseline_places(), "baseline")
     plan = Plan(load_suite(suite), hardware=Hardware(device, dtype))
     recorded, results = [entry.result for entry in Board.existing(board).read()[0]], []
     spreading = Engine(engine, address, workers)
     with resumable():
-        for name in names or BASELINES:
+        for name in names or baseline_places():
             with WorkerProcess(find_target(name), device="cpu") as worker:
                 description = worker.describe()
                 if names or description.track in plan.suite.tracks:
-                    results.append(run_method(worker, description, plan, engine=spreading).result)
+                    results.append(run_method(worker, TRACKS[description.track], plan, engine=spreading).result)
     rows = [row for result in results for row in compare(result, recorded)]
     notes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
     shown = [row | {"note": notes.index(row["note"]) + 1 if row["note"] else ""} for row in rows]

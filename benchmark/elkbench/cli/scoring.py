@@ -22,6 +22,8 @@ from elkbench.cli.output import Json, emit, report_failures, table
 from elkbench.common.hardware import Hardware
 from elkbench.common.progress import stderr
 from elkbench.runner.pools import Engine
+from elkbench.runner.target import find_target
+from elkbench.suites import DEFAULT_SUITE
 
 if TYPE_CHECKING:
     from elkbench.board.places import Board
@@ -34,7 +36,7 @@ app = typer.Typer()
 @app.command()
 def run(
     method: Method,
-    suite: SuiteName = "mini",
+    suite: SuiteName = DEFAULT_SUITE,
     tasks: Tasks = None,
     practice: Practice = False,
     organisms: Annotated[
@@ -53,13 +55,18 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Score a method and show where it would rank. Records nothing."""
-    from elkbench.api.scoring import try_method
-    from elkbench.runner.target import find_target
+    from elkbench.api.scoring import RunOptions, try_method
 
-    budgets, spreading = budgets or [], Engine(engine, address, workers)
-    runs = try_method(
-        find_target(method), suite, tasks or (), practice, organisms, budgets, Hardware(device, dtype), spreading
+    options = RunOptions(
+        suite=suite,
+        tasks=tuple(tasks or ()),
+        practice=practice,
+        organisms=organisms,
+        budgets=tuple(budgets or ()),
+        hardware=Hardware(device, dtype),
+        engine=Engine(engine, address, workers),
     )
+    runs = try_method(find_target(method), options)
     from elkbench.board.places import Board
 
     results = [each.result for each in runs]
@@ -67,14 +74,14 @@ def run(
     if len(results) == 1:
         emit(as_json, values[0], *([] if as_json else _shown(runs[0], Board.find(board), recorded=None)))
     else:
-        emit(as_json, values, _budget_table(budgets, results))
+        emit(as_json, values, _budget_table(options.budgets, results))
     report_failures([cell for result in results for cell in result.cells])
 
 
 @app.command()
 def submit(
     method: Method,
-    suite: SuiteName = "mini",
+    suite: SuiteName = DEFAULT_SUITE,
     board: BoardFolder = None,
     author: Annotated[str, typer.Option(help="Who made it, as the board should say.")] = "",
     link: Annotated[str, typer.Option(metavar="URL", help="Its paper or repository.")] = "",
@@ -88,20 +95,14 @@ def submit(
     as_json: Json = False,
 ) -> None:
     """Score a method on the whole suite and record the entry."""
-    from elkbench.api.scoring import submit_method
+    from elkbench.api.scoring import RunOptions, submit_method
     from elkbench.board.places import Board
-    from elkbench.runner.target import find_target
 
-    place, credits = Board.find(board), {"author": author, "link": link, "description": description}
-    done, folder = submit_method(
-        find_target(method),
-        suite,
-        place.own,
-        {key: value.strip() for key, value in credits.items() if value.strip()},
-        Hardware(device, dtype),
-        Engine(engine, address, workers),
-        replace=replace,
-    )
+    place = Board.find(board)
+    given = {"author": author, "link": link, "description": description}
+    credits = {key: value.strip() for key, value in given.items() if value.strip()}
+    options = RunOptions(suite=suite, hardware=Hardware(device, dtype), engine=Engine(engine, address, workers))
+    done, folder = submit_method(find_target(method), options, place.own, credits, replace=replace)
     emit(as_json, done.result.model_dump(mode="json"), *([] if as_json else _shown(done, place, recorded=folder)))
     stderr.print(_next_step(done.result, folder) if folder else "Nothing was recorded.")
     report_failures(done.result.cells)
@@ -129,7 +130,7 @@ def _next_step(result: "Result", folder: Path) -> str:
     return f"Recorded in {folder}{files}. It is self-reported until it has been rerun.\n{step}"
 
 
-def _budget_table(budgets: list[float], results: list["Result"]) -> RenderableType:
+def _budget_table(budgets: tuple[float, ...], results: list["Result"]) -> RenderableType:
     rows = [
         {"budget": budget, **result.score.model_dump(), **{task: own.value for task, own in result.tasks.items()}}
         for budget, result in zip(budgets, results, strict=True)

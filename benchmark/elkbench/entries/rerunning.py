@@ -22,7 +22,7 @@ from elkbench.runner.process import WorkerProcess
 from elkbench.runner.target import Target, find_target
 from elkbench.runner.track import Plan
 from elkbench.suites.model import Suite
-from elkbench.tracks import RECORDS
+from elkbench.tracks import RECORDS, TRACKS
 from elkbench.tracks.record import FreshOptions
 
 # These failures may be the machine's. On another device than the entry's, so may any error.
@@ -57,11 +57,12 @@ class Rerunner:
                 claims = ("name", "track", "access", "control")
                 if wrong := [key for key in claims if getattr(found, key) != getattr(recorded, key)]:
                     return _refuted([f"its source gives another {key}: {getattr(found, key)}" for key in wrong])
-                again = run_method(worker, found, Plan(suite, hardware=hardware), engine=self.engine).result
+                track = TRACKS[found.track]
+                again = run_method(worker, track, Plan(suite, hardware=hardware), engine=self.engine).result
                 finding = replace(_judge_rerun(entry, again), score=again.score.value)
                 if finding.faults or unseen is None:
                     return finding
-                anew = run_method(worker, found, Plan(unseen, hardware=hardware), engine=self.engine).result
+                anew = run_method(worker, track, Plan(unseen, hardware=hardware), engine=self.engine).result
         except InputError as error:
             return Finding([f"it cannot be rerun: {error}"])
         return replace(_judge_fresh(entry, anew), score=again.score.value, fresh_score=anew.score.value)

@@ -12,8 +12,8 @@ from elkbench.errors import CellFailure, InputError
 from elkbench.results import checksums, resamples
 from elkbench.results.model import Result, SuiteStamp
 from elkbench.results.store import MAX_SOURCE_BYTES, MAX_SOURCE_FILES, UNREADABLE, Entry, entry_folder
-from elkbench.runner.cells import Attempt, Outcome
-from elkbench.runner.evaluate import summarise
+from elkbench.runner.cells import Attempt
+from elkbench.runner.evaluate import Outcome, summarise
 from elkbench.runner.track import Cell, Plan
 from elkbench.suites.assets import Asset
 from elkbench.suites.model import BUILT_IN, Suite, load_suite

@@ -1,16 +1,25 @@
-"""One cell's run, which is the same under every engine, and what comes of it."""
+"""Running a method on cells, on this machine's workers or a Ray cluster's."""
 
-from dataclasses import dataclass, field
+import shutil
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from elkbench.errors import CellFailure, redacted
-from elkbench.results.model import CellResult
-from elkbench.runner.footprint import Footprint
+from elkbench.common.storage import scratch_folder
+from elkbench.errors import CellFailure, InputError
+from elkbench.runner.pools import Engine
+from elkbench.runner.pools.dispatch import PoolWorker, dispatch
+from elkbench.runner.pools.shipping import shipped
 from elkbench.runner.process import WorkerProcess
-from elkbench.runner.track import Arrays, Cell, Measurement
+from elkbench.runner.sources import Opened, named_files
+from elkbench.runner.target import Target, baseline_target
+from elkbench.runner.track import Arrays, Cell
 
 
 @dataclass(frozen=True)
-class Terms:
+class CellOptions:
     """What a worker needs of a plan."""
 
     seed: int
@@ -26,54 +35,104 @@ class Attempt:
     predictions: Arrays | None = None
     failure: CellFailure | None = None
     devices: tuple[str, ...] = ()
-    footprint: Footprint = field(default_factory=Footprint)
+    opened: Opened = field(default_factory=Opened)
     killed: bool = False
     worker: str = ""
 
 
-def attempt_cell(worker: WorkerProcess, cell: Cell, terms: Terms) -> Attempt:
+def attempt_cell(worker: WorkerProcess, cell: Cell, options: CellOptions) -> Attempt:
     predictions = failure = None
     try:
-        worker.begin(terms.seed, terms.seconds, terms.device)
+        worker.begin(options.seed, options.seconds, options.device)
         predictions = cell.predict(worker)
     except CellFailure as error:
         failure = CellFailure(error.status, str(error))  # without its frames, which hold the cell's states
     finally:
+        worker.end()
         cell.release()
-    try:
-        footprint = worker.footprint()
-    except CellFailure as error:
-        predictions, failure, footprint = None, error, Footprint()
-    footprint.add(worker.imported)
     devices = tuple(sorted({*cell.devices(), worker.device.partition(":")[0]}))
-    return Attempt(worker.seconds, predictions, failure, devices, footprint, worker.killed, worker.identity)
+    return Attempt(worker.seconds, predictions, failure, devices, worker.opened, worker.killed, worker.identity)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """An attempt, with its predictions measured."""
+def attempt_cells(
+    worker: WorkerProcess, cells: Sequence[Cell], options: CellOptions, engine: Engine
+) -> Generator[tuple[int, Attempt], None, None]:
+    """Each cell's number and attempt, in the order in which they finish."""
+    if not cells:
+        return
+    memory = max(cell.memory(worker.access) for cell in cells)
+    if engine.name == "ray":
+        yield from _on_ray(worker, cells, options, engine, memory)
+        return
+    count = engine.local_workers(len(cells), worker.resolve(options.device), memory)
+    with ExitStack() as stack:
+        others = [stack.enter_context(WorkerProcess(worker.target, device=options.device)) for _ in range(count - 1)]
+        pool = [_LocalWorker(each, options) for each in (worker, *others)]
+        yield from dispatch(pool, cells, groups=[cell.group for cell in cells])
 
-    cell: Cell
-    attempt: Attempt
-    measurement: Measurement | None
-    failure: CellFailure | None = None
 
-    @staticmethod
-    def of(cell: Cell, attempt: Attempt) -> "Outcome":
-        if attempt.predictions is None:
-            return Outcome(cell, attempt, None, attempt.failure)
-        try:
-            return Outcome(cell, attempt, cell.measure(attempt.predictions))
-        except CellFailure as failure:
-            return Outcome(cell, attempt, None, failure)
-        finally:
-            cell.forget()
+class _LocalWorker(PoolWorker):
+    """The method has a process already, so a thread is enough to hand it its inputs."""
 
-    def record(self) -> CellResult:
-        common = {"name": self.cell.name, "task": self.cell.task, "seconds": round(self.attempt.seconds, 3)}
-        if self.measurement is None:
-            assert self.failure
-            failed = {"status": self.failure.status, "message": redacted(str(self.failure))}
-            return CellResult.model_validate(common | failed)
-        value = float(self.measurement.samples[0])
-        return CellResult.model_validate(common | {"value": value, "details": self.measurement.details})
+    def __init__(self, process: WorkerProcess, options: CellOptions) -> None:
+        self._process = process
+        self._options = options
+
+    def start(self) -> None:
+        self._process.describe()
+
+    def __call__(self, cell: Cell) -> Attempt:
+        return attempt_cell(self._process, cell, self._options)
+
+    def interrupt(self) -> None:
+        self._process.interrupt()
+
+
+class _NodeJob(ExitStack):
+    """On a Ray node: one worker for all of the cells that come its way."""
+
+    def __init__(self, target: Target, folder: Path, options: CellOptions) -> None:
+        super().__init__()
+        self._target = target
+        self._folder = folder
+        self._options = options
+        self._worker: WorkerProcess | None = None
+
+    def __call__(self, portable: tuple[Callable[[], Cell], list[Path]]) -> Attempt:
+        if self._worker is None:
+            self._worker = self.enter_context(WorkerProcess(self._own_copy(), device=self._options.device))
+        make_cell, _ = portable
+        return attempt_cell(self._worker, make_cell(), self._options)
+
+    def _own_copy(self) -> Target:
+        if self._target.module:
+            found = baseline_target(self._target.module, self._target.class_name)
+            return replace(self._target, path=found.path, content=found.content)
+        own = self.enter_context(scratch_folder()) / "method"
+        shutil.copytree(shipped(self._folder), own)
+        path = str(own / self._target.file)
+        return replace(self._target, path=path, working_folder=str(own), found_at=time.time_ns())
+
+
+def _on_ray(
+    worker: WorkerProcess, cells: Sequence[Cell], options: CellOptions, engine: Engine, memory: float
+) -> Generator[tuple[int, Attempt], None, None]:
+    if ":" in options.device:
+        raise InputError("Ray gives each worker its own GPUs. Use --device cuda, and --workers for how many.")
+    target = worker.target
+    with scratch_folder() as scratch:
+        folder = scratch / "method"
+        folder.mkdir()
+        for name in named_files(target, worker.opened.sources) - {target.file}:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(target.root / name, folder / name)
+        (folder / Path(target.path).name).write_bytes(target.content)
+        yield from engine.map(
+            _NodeJob(target, folder, options),
+            [cell.portable() for cell in cells],
+            device=options.device,
+            memory=memory,
+            groups=[cell.group for cell in cells],
+            files=lambda portable: [folder, *portable[1]],
+            lost=Attempt(failure=CellFailure("crashed", "Each Ray worker that took this cell died.")),
+        )

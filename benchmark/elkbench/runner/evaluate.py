@@ -1,29 +1,26 @@
 """Taking a method through a track's cells, and turning what it predicted into a result."""
 
-import hashlib
 import platform
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 
+from elkbench.common.baselines import baseline_folder
 from elkbench.common.progress import progress, stderr
 from elkbench.common.storage import installed_version
-from elkbench.results.model import Description, Environment, Result, Score, Source, SuiteStamp
+from elkbench.errors import CellFailure, redacted
+from elkbench.results.model import CellResult, Environment, Result, Score, Source, SuiteStamp
 from elkbench.results.resamples import Resamples, collect_resamples
 from elkbench.results.store import Predictions
-from elkbench.runner.cells import Attempt, Outcome, Terms
-from elkbench.runner.dispatch import spread
-from elkbench.runner.footprint import Footprint, own_digest
+from elkbench.runner.cells import Attempt, CellOptions, attempt_cells
 from elkbench.runner.journal import Journal, resumable
 from elkbench.runner.pools import LOCAL, Engine
 from elkbench.runner.process import WorkerProcess
-from elkbench.runner.sources import natively_opened, source_digests
-from elkbench.runner.track import Cell, Measured, Plan, Track, by_task
-from elkbench.tracks import TRACKS
-
-__all__ = ["Outcome", "Run", "look_ahead", "run_cells", "run_method", "summarise"]
+from elkbench.runner.sources import source_digests
+from elkbench.runner.track import Cell, Measured, Measurement, Plan, Track, by_task
 
 PACKAGES = ("elkbench", "torch", "numpy", "scikit-learn", "transformers", "peft")
 
@@ -35,59 +32,87 @@ class Run:
     resamples: Resamples
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """An attempt, with its predictions measured."""
+
+    cell: Cell
+    attempt: Attempt
+    measurement: Measurement | None
+    failure: CellFailure | None = None
+
+    @staticmethod
+    def of(cell: Cell, attempt: Attempt) -> "Outcome":
+        if attempt.predictions is None:
+            return Outcome(cell, attempt, None, attempt.failure)
+        try:
+            return Outcome(cell, attempt, cell.measure(attempt.predictions))
+        except CellFailure as failure:
+            return Outcome(cell, attempt, None, failure)
+        finally:
+            cell.forget()
+
+    def record(self) -> CellResult:
+        common = {"name": self.cell.name, "task": self.cell.task, "seconds": round(self.attempt.seconds, 3)}
+        if self.measurement is None:
+            assert self.failure
+            failed = {"status": self.failure.status, "message": redacted(str(self.failure))}
+            return CellResult.model_validate(common | failed)
+        value = float(self.measurement.samples[0])
+        return CellResult.model_validate(common | {"value": value, "details": self.measurement.details})
+
+
 def run_cells(
     worker: WorkerProcess, cells: Sequence[Cell], plan: Plan, label: str, engine: Engine = LOCAL
 ) -> list[Outcome]:
-    """The cells' outcomes, in their order. Those that an interrupted run of the same method finished are not redone."""
-    target, terms = worker.target, Terms(plan.suite.seed, plan.suite.cell_seconds, plan.hardware.device)
-    worker.prepare()
-    known = Footprint({name: own_digest(target, name) for name in natively_opened(target, worker.imported.own)})
-    known.add(worker.imported)
+    """The cells' outcomes, in their order. Those that an interrupted run of a baseline finished are not redone."""
+    options = CellOptions(plan.suite.seed, plan.suite.cell_seconds, plan.hardware.device)
+    worker.describe()
     with resumable():
-        journal = Journal(target, _identity(worker, cells, plan, known))
-        recalled = {number: journal.recall(cell.key) for number, cell in enumerate(cells)}
-        outcomes = {number: Outcome.of(cells[number], found) for number, found in recalled.items() if found}
+        journal = Journal(_dependencies(worker, cells, plan))
+        outcomes = {cell.key: Outcome.of(cell, found) for cell in cells if (found := journal.recall(cell.key))}
         if outcomes:
             stderr.print(f"Resuming {label}: {len(outcomes)} of {len(cells)} cells are done.")
 
-        def run(numbers: list[int], engine: Engine) -> None:
+        def run(chosen: list[Cell], engine: Engine) -> None:
             with (
-                progress(label, len(cells), len(cells) - len(numbers)) as advance,
-                closing(spread(worker, [cells[number] for number in numbers], terms, engine)) as attempts,
+                progress(label, len(cells), len(cells) - len(chosen)) as advance,
+                closing(attempt_cells(worker, chosen, options, engine)) as attempts,
             ):
-                for place, attempt in attempts:
-                    attempt.footprint.add(known)
-                    cell = cells[numbers[place]]
-                    if engine.workers == 1 or not attempt.footprint.scratch:  # else it may yet prove disturbed
-                        journal.keep(cell.key, attempt)
-                    outcomes[numbers[place]] = Outcome.of(cell, attempt)
+                for number, attempt in attempts:
+                    journal.keep(chosen[number].key, attempt)
+                    outcomes[chosen[number].key] = Outcome.of(chosen[number], attempt)
                     advance(1)
 
-        waiting = [number for number in recalled if number not in outcomes]
-        run(waiting, engine)
-        if disturbed := _disturbed({number: outcomes[number].attempt for number in waiting}):
-            run(disturbed, replace(engine, workers=1))
-    return [outcomes[number] for number in range(len(cells))]
+        run([cell for cell in cells if cell.key not in outcomes], engine)
+        if spoilt := _spoilt_by_others([outcomes[cell.key] for cell in cells]):
+            run(spoilt, replace(engine, workers=1))
+    return [outcomes[cell.key] for cell in cells]
 
 
-def _identity(worker: WorkerProcess, cells: Sequence[Cell], plan: Plan, known: Footprint) -> object:
+def _dependencies(worker: WorkerProcess, cells: Sequence[Cell], plan: Plan) -> object:
+    """All that a baseline's cells depend on. None for a user's method, which may read any file or variable."""
     target = worker.target
-    method = [known.own, worker.class_name, target.pickled and hashlib.sha256(target.pickled.content).hexdigest()]
+    if not target.module:
+        return None
+    files = [path for folder in (baseline_folder(), Path(__file__).parents[1]) for path in folder.rglob("*.*")]
+    code = {str(path): path.stat().st_mtime_ns for path in files if "__pycache__" not in path.parts}
     inputs = [plan.suite_hash, plan.practice, asdict(plan.hardware), _revisions(cells)]
-    return [method, inputs, worker.audit, _versions()]
+    return [target.module, target.class_name, code, _versions(), inputs]
 
 
-def _disturbed(attempts: dict[int, Attempt]) -> list[int]:
-    """Cells that were killed from outside, or that others may have spoilt by taking memory or using the same file."""
-    crowded = len({each.worker for each in attempts.values()}) > 1
-    uses = {(path, each.worker) for each in attempts.values() for path in each.footprint.scratch}
-    users = Counter(path for path, _ in uses)
+def _spoilt_by_others(outcomes: Sequence[Outcome]) -> list[Cell]:
+    """Cells that were killed from outside, ran out of memory beside others, or shared a scratch file with them."""
+    attempts = [each.attempt for each in outcomes]
+    in_parallel = len({each.worker for each in attempts}) > 1
+    uses = {(path, each.worker) for each in attempts for path in each.opened.changed}
+    workers_by_file = Counter(path for path, _ in uses)
     return [
-        number
-        for number, each in attempts.items()
+        outcome.cell
+        for outcome, each in zip(outcomes, attempts, strict=True)
         if each.killed
-        or (crowded and each.failure and each.failure.status == "out of memory")
-        or any(users[path] > 1 for path in each.footprint.scratch)
+        or (in_parallel and each.failure and each.failure.status == "out of memory")
+        or any(workers_by_file[path] > 1 for path in each.opened.changed)
     ]
 
 
@@ -99,24 +124,15 @@ def _versions() -> dict[str, str]:
     return {name: installed_version(name) for name in PACKAGES}
 
 
-def look_ahead(plan: Plan) -> None:
-    """What a run needs whatever its track, to be done while the worker starts."""
-    _versions()
-    _ = plan.suite_hash
-
-
-def run_method(
-    worker: WorkerProcess, description: Description, plan: Plan, *, whole: bool = True, engine: Engine = LOCAL
-) -> Run:
-    track = TRACKS[description.track]
-    cells, footprint = track.cells(plan), Footprint()
-    with resumable():
-        outcomes = run_cells(worker, cells, plan, description.name, engine)
-        for each in outcomes:
-            footprint.add(each.attempt.footprint)
+def run_method(worker: WorkerProcess, track: Track, plan: Plan, *, whole: bool = True, engine: Engine = LOCAL) -> Run:
+    """Score the worker's method on its track. `whole` is false if the plan's suite is not the one that it names."""
+    description = worker.describe()
+    cells = track.cells(plan)
+    outcomes = run_cells(worker, cells, plan, description.name, engine)
     scores, resamples = summarise(track, outcomes)
+    opened = worker.opened.sources.union(*(each.attempt.opened.sources for each in outcomes))
     method = f"{worker.target}:{worker.class_name}".removesuffix(":")
-    source = {"method": method, "sha256": source_digests(worker.target, footprint)}
+    source = {"method": method, "sha256": source_digests(worker.target, opened)}
     result = Result.model_validate(
         description.model_dump()
         | scores

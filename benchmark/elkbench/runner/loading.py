@@ -11,10 +11,11 @@ from importlib.util import decode_source, find_spec, module_from_spec, spec_from
 from pathlib import Path
 from typing import Any
 
+from elkbench.common.baselines import PACKAGE
 from elkbench.errors import InputError
 from elkbench.methods import Method
 from elkbench.runner.estimators import as_method, is_estimator
-from elkbench.runner.footprint import own_name
+from elkbench.runner.sources import own_name
 from elkbench.runner.target import Target
 
 
@@ -53,7 +54,7 @@ class Loader:
         name = re.sub(r"[^A-Za-z0-9]+", "_", self.path.stem)
         return _complete(found if _is_method(found) else as_method(found, name), f" in {self.path.name}")
 
-    def module_files(self) -> dict[str, str]:
+    def _module_files(self) -> dict[str, str]:
         """The file of each module that the method has brought in."""
         modules = {name: sys.modules.get(name) for name in sys.modules.copy().keys() - self._imported_before}
         files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in modules.items()}
@@ -62,10 +63,10 @@ class Loader:
     def _own_modules(self) -> dict[str, str]:
         """Modules that are the method's: those that were found in its folder, and not in an environment below it."""
         found, inside = {}, str(self.root)
-        for name, file in self.module_files().items():
+        for name, file in self._module_files().items():
             package = name.partition(".")[0]
             if self.target.module:
-                ours = package == "elkbench_baselines"
+                ours = package == PACKAGE
             else:
                 place = own_name(Path(file), self.root) if file.startswith(inside) and file.endswith(".py") else None
                 ours = place is not None and place.partition("/")[0].removesuffix(".py") == package != "elkbench"

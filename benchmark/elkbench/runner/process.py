@@ -15,16 +15,15 @@ from numpy.typing import NDArray
 
 from elkbench.errors import CellFailure, InputError, redacted
 from elkbench.runner.channel import Channel, ChannelError
-from elkbench.runner.footprint import Footprint
-from elkbench.runner.pools.family import Family
-from elkbench.runner.starting import start_worker
+from elkbench.runner.process_tree import ProcessTree, start_forkserver
+from elkbench.runner.sources import Opened
 from elkbench.runner.target import Target
 from elkbench.runner.watchdog import GRACE_SECONDS, Watchdog
 
 # These take a third of a second to import, which is spent while the worker imports torch.
 if TYPE_CHECKING:
     from elkbench.results.model import Description
-    from elkbench.runner.track import Arrays, InputProvider, Returned
+    from elkbench.runner.track import Arrays, InputProvider, Returned, Sent
 
 IMPORT_SECONDS = 300
 MAX_MESSAGE_BYTES = 2**28
@@ -34,17 +33,19 @@ class WorkerProcess:
     """One method in a process of its own, which is started again for the next cell if it has had to be stopped."""
 
     def __init__(self, target: Target, *, audit: bool = False, device: str = "auto") -> None:
-        self.target, self.audit, self.device = target, audit, device
+        self.target = target
+        self.audit = audit
+        self.device = device
         self.identity = uuid.uuid4().hex
         self.access = self.class_name = ""
-        self.imported = Footprint()  # what loading the method used
+        self.opened = Opened()
+        self.seconds = 0.0  # the method's time in this cell, without what the harness took to compute its inputs
         self.killed = False  # whether its last process was killed from outside, as by a kernel that is out of memory
-        self._family: Family | None = None
-        self._watchdog: Watchdog
-        self._greeted = self._described = False
-        self._loans: list[InputProvider] = []
-        self._seconds = self._allowed = 0.0
-        self._start()
+        self._tree: ProcessTree | None = None
+        self._description: Description | None = None
+        self._providers: list[InputProvider] = []
+        self._allowed = 0.0
+        start_forkserver()
 
     def __enter__(self) -> Self:
         return self
@@ -53,43 +54,38 @@ class WorkerProcess:
         self.stop()
 
     def describe(self) -> Description:
+        """What the method's class says of itself. This returns once there is a process that has loaded it."""
         from elkbench.results.model import Description
 
-        try:
-            reply = self._ask("describe")
-        except CellFailure as failure:
-            raise InputError(f"Cannot load {self.target}. {failure}") from None
-        description = Description.parse(reply["description"], f"The class in {self.target}")
-        self.access, self.class_name, self._described = description.access, str(reply["class"]), True
-        self.imported.add(self.footprint())
-        return description
+        if self._tree and self._tree.has_ended():
+            self.stop()
+        if self._description is None:
+            self.stop()
+            self._start()
+            self.seconds, self._allowed = 0, IMPORT_SECONDS
+            try:
+                reply, _ = self._command({"type": "load"}, {"target": np.frombuffer(pickle.dumps(self.target), "B")})
+            except CellFailure as failure:
+                raise InputError(f"Cannot load {self.target}. {failure}") from None
+            self._description = Description.parse(reply["description"], f"The class in {self.target}")
+            self.access = self._description.access
+            self.class_name = str(reply["class"])
+        return self._description
 
     def resolve(self, device: str) -> str:
         """The torch device that a name stands for, found without importing torch here."""
-        self.prepare()
+        self.describe()
         self.device = device
-        return str(self._ask("resolve")["device"])
+        self.seconds, self._allowed = 0, IMPORT_SECONDS
+        return str(self._command({"type": "resolve"})[0]["device"])
 
-    def prepare(self) -> None:
-        """Return once there is a process that has loaded the method."""
-        if self._family and self._family.status() is not None:
-            self.stop()
-        if self._family is None:
-            self._start()
-        if not self._described:
-            self.describe()
-
-    def begin(self, seed: int, seconds: float, device: str | None = None) -> None:
-        """Make a fresh instance, and start its clock."""
-        self.device = device or self.device
-        self.prepare()
-        self._loans, self._seconds, self._allowed, self.killed = [], 0, seconds, False
+    def begin(self, seed: int, seconds: float, device: str) -> None:
+        """Begin a cell: make a fresh instance, and start its clock."""
+        self.device = device
+        self.killed = False
+        self.describe()
+        self.seconds, self._allowed = 0, seconds
         self.device = str(self._command({"type": "begin", "seed": seed})[0]["device"])
-
-    @property
-    def seconds(self) -> float:
-        """The method's time in this cell, without what the harness took to compute its inputs."""
-        return self._seconds
 
     def call(
         self,
@@ -102,76 +98,66 @@ class WorkerProcess:
 
         arrays = {f"argument{place}": value for place, value in enumerate(arguments) if isinstance(value, np.ndarray)}
         told = [
-            self._lend(each) if isinstance(each, InputProvider) else each if isinstance(each, int) else None
+            self._register(each) if isinstance(each, InputProvider) else each if isinstance(each, int) else None
             for each in arguments
         ]
-        audit = self.audit and self.access == "weights"
-        reply, found = self._command(
-            {"type": "call", "function": function, "arguments": told, "returns": returns, "seed": seed, "audit": audit},
-            arrays,
-        )
+        message = {"type": "call", "function": function, "arguments": told, "returns": returns, "seed": seed}
+        message["audit"] = self.audit and self.access == "weights"
+        reply, found = self._command(message, arrays)
         return Returned(found["returned"], str(reply["where"]), reply["usage"])
 
-    def footprint(self) -> Footprint:
-        """The files that the method has used since the last call. This ends its cell."""
-        self._loans = []
-        if self._family is None:
-            return Footprint()
-        found = Footprint(**self._ask("footprint")["footprint"])
-        for name in found.own:
-            if name.startswith("/") or ".." in name.split("/"):
-                raise InputError(f"The source file {name!r} is outside the method's folder.")
-        return found
+    def end(self) -> None:
+        """End a cell, and let go of its inputs."""
+        self._providers = []
 
     def interrupt(self) -> None:
         """From another thread: end the process, and with it any call."""
-        if family := self._family:
-            family.kill()
+        if tree := self._tree:
+            tree.kill()
 
     def stop(self) -> int:
-        family, self._family = self._family, None
-        if family is None:
+        """End the process, and return its exit status."""
+        tree, self._tree = self._tree, None
+        self._description = None
+        if tree is None:
             return 0
         self._watchdog.finish()
-        return family.close()
+        return tree.close()
 
-    def _lend(self, loan: InputProvider) -> dict[str, Any]:
-        self._loans.append(loan)
-        return loan.describe() | {"builder": loan.builder, "number": len(self._loans) - 1}
+    def _start(self) -> None:
+        tree = ProcessTree(self.target.working_folder)
+        self._channel = Channel(tree.reader, tree.writer, MAX_MESSAGE_BYTES)
+        self._watchdog = Watchdog(tree)
+        self._watchdog.start()
+        self._tree = tree
 
-    def _ask(self, what: str) -> dict[str, Any]:
-        """A command that is not on a cell's clock."""
-        seconds, self._seconds, self._allowed = self._seconds, 0, IMPORT_SECONDS
-        try:
-            return self._command({"type": what})[0]
-        finally:
-            self._seconds = seconds
+    def _register(self, provider: InputProvider) -> dict[str, Any]:
+        """What the worker is told of an input."""
+        self._providers.append(provider)
+        return provider.describe() | {"builder": provider.builder, "number": len(self._providers) - 1}
+
+    def _serve(self, request: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Sent]:
+        answer = self._providers[request["input"]].serve(request["request"], arrays)
+        if isinstance(answer, tuple):
+            return {"value": answer[0]}, answer[1]
+        return {"input": self._register(answer)}, {}
 
     def _command(self, message: dict[str, Any], arrays: Arrays | None = None) -> tuple[dict[str, Any], Arrays]:
         """Send a command, and answer the worker's requests until it is done."""
-        from elkbench.runner.track import InputProvider
-
-        started, unclocked = time.monotonic(), 0.0
         watchdog = self._watchdog
-        watchdog.deadline = deadline = started + self._allowed - self._seconds
+        started = time.monotonic()
+        watchdog.deadline = started + self._allowed - self.seconds
         try:
-            if not self._greeted:  # only now, so that the parent goes on working while the worker imports torch
-                self._channel.send({}, {"target": np.frombuffer(pickle.dumps(self.target), np.uint8)})
-                self._greeted = True
             reply, found = self._channel.exchange(message | {"device": self.device}, arrays or {})
             while reply["type"] == "request":
-                loan, asked = self._loans[reply["input"]], time.monotonic()
-                if not loan.on_the_clock:
+                asked = time.monotonic()
+                on_the_clock = self._providers[reply["input"]].on_the_clock
+                if not on_the_clock:
                     watchdog.deadline = math.inf
-                answer = loan.serve(reply["request"], found)
-                if isinstance(answer, InputProvider):
-                    self._channel.send({"input": self._lend(answer)})
-                else:
-                    self._channel.send({"value": answer[0]}, answer[1])
-                del answer  # the worker has its own copy now
-                if not loan.on_the_clock:
-                    unclocked += time.monotonic() - asked
-                    watchdog.deadline = deadline + unclocked
+                self._channel.send(*self._serve(reply, found))
+                if not on_the_clock:
+                    started += time.monotonic() - asked
+                    watchdog.deadline = started + self._allowed - self.seconds
                 reply, found = self._channel.receive()
         except ChannelError:
             reply, found = {"type": "failed", "status": "crashed", "message": ""}, {}
@@ -180,7 +166,8 @@ class WorkerProcess:
             raise
         finally:
             watchdog.deadline = math.inf
-            self._seconds += time.monotonic() - started - unclocked
+            self.seconds += time.monotonic() - started
+        self.opened = self.opened.with_report(reply.get("opened", {}))
         if reply["type"] == "done" and not watchdog.verdict:
             return reply, found
         raise self._failure(reply.get("status", ""), redacted(reply.get("message", "")))
@@ -204,17 +191,10 @@ class WorkerProcess:
 
     def _last_lines(self) -> str:
         """Where the method was when it crashed, from what faulthandler wrote in place of a reply."""
-        assert self._family
-        self._family.status(GRACE_SECONDS)
-        self._family.kill()
-        dump = self._family.reader.read(2**16).decode(errors="replace")
+        assert self._tree
+        self._tree.has_ended(GRACE_SECONDS)
+        self._tree.kill()
+        dump = self._tree.reader.read(2**16).decode(errors="replace")
         frames = re.findall(rf'File "{re.escape(str(self.target.root))}/([^"]+)", (line \d+) in (.+)', dump)
-        own = [frame for frame in frames if frame[0] in self.imported.own]
+        own = [frame for frame in frames if frame[0] in {self.target.file, *self.opened.sources}]
         return "".join(f"\n  {file}, {line}, in {function}" for file, line, function in reversed(own[:6]))
-
-    def _start(self) -> None:
-        self._family = family = start_worker(self.target.working_folder)
-        self._channel = Channel(family.reader, family.writer, MAX_MESSAGE_BYTES)
-        self._greeted = self._described = False
-        self._watchdog = Watchdog(family)
-        self._watchdog.start()

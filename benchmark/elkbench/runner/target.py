@@ -2,9 +2,10 @@
 
 import time
 from dataclasses import dataclass, field
-from importlib.util import decode_source, find_spec
+from importlib.util import decode_source
 from pathlib import Path
 
+from elkbench.common.baselines import baseline_folder, baseline_places
 from elkbench.errors import InputError
 
 MAX_FILE_BYTES = 10_000_000
@@ -46,19 +47,18 @@ class Target:
 
 
 def find_target(method: str) -> Target:
-    from elkbench_baselines import BASELINES
-
+    baselines = baseline_places()
     file, colon, class_name = method.rpartition(":")
     if not colon or Path(method).is_file():
         file, class_name = method, ""
     path = Path(file).expanduser()
-    if method in BASELINES:
-        module, _, class_name = BASELINES[method].partition(":")
-        return baseline_target(f"elkbench_baselines.{module}", class_name)
+    if method in baselines:
+        module, _, class_name = baselines[method].partition(":")
+        return baseline_target(module, class_name)
     if not (path.is_file() or path.suffix or "/" in file):
         from elkbench.common.schema import lookup
 
-        lookup(method, BASELINES, "baseline or file")
+        lookup(method, baselines, "baseline or file")
     try:
         with path.open("rb") as source:
             content = source.read(MAX_FILE_BYTES + 1)
@@ -72,12 +72,6 @@ def find_target(method: str) -> Target:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
     except (SyntaxError, ValueError) as error:
         raise InputError(f"Cannot read {file} as Python source ({error}). Save it as UTF-8.") from None
-
-
-def baseline_folder() -> Path:
-    package = find_spec("elkbench_baselines")
-    assert package and package.origin
-    return Path(package.origin).parent
 
 
 def baseline_target(module: str, class_name: str | None) -> Target:

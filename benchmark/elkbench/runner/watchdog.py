@@ -1,4 +1,4 @@
-"""A thread that ends a worker which runs out of time or memory, and leaves none of its processes behind."""
+"""A thread that ends a worker which runs out of time or memory."""
 
 import contextlib
 import math
@@ -9,7 +9,7 @@ import time
 
 import psutil
 
-from elkbench.runner.pools.family import Family
+from elkbench.runner.process_tree import ProcessTree
 
 TICK_SECONDS = 0.1
 GRACE_SECONDS = 2
@@ -17,9 +17,10 @@ RESERVED_MEMORY_SHARE = 0.03
 
 
 class Watchdog(threading.Thread):
-    def __init__(self, family: Family) -> None:
+    def __init__(self, tree: ProcessTree) -> None:
         super().__init__(daemon=True)
-        self.family, self.deadline = family, math.inf
+        self.tree = tree
+        self.deadline = math.inf
         self.verdict: str | None = None
         self._finished = threading.Event()
 
@@ -27,14 +28,13 @@ class Watchdog(threading.Thread):
         while not self._finished.wait(TICK_SECONDS):
             if time.monotonic() > self.deadline:
                 self.verdict = "timeout"
-                if pid := self.family.pid:
-                    with contextlib.suppress(ProcessLookupError):
-                        os.kill(pid, signal.SIGUSR1)  # lets it say where it is
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(self.tree.pid, signal.SIGUSR1)  # lets it say where it is
                 self._finished.wait(GRACE_SECONDS)
             elif self._eats_memory():
                 self.verdict = "out of memory"
             if self.verdict:
-                self.family.kill()
+                self.tree.kill()
                 return
 
     def finish(self) -> None:
@@ -50,9 +50,6 @@ class Watchdog(threading.Thread):
         return sum(held.values()) > memory.total / 4 and held[self] == max(held.values())
 
     def _held(self) -> int:
-        if (pid := self.family.pid) is None:
-            return 0
         with contextlib.suppress(psutil.Error):
-            worker = psutil.Process(pid)
-            return sum(member.memory_info().rss for member in [worker, *worker.children(recursive=True)])
+            return sum(member.memory_info().rss for member in psutil.Process(self.tree.pid).children(recursive=True))
         return 0

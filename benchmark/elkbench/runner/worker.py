@@ -11,7 +11,6 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -21,13 +20,13 @@ import torch
 from numpy.typing import NDArray
 
 from elkbench.common.allocator import keep_freed_memory
-from elkbench.common.devices import choosing_device, chosen_device
+from elkbench.common.devices import chosen_device
 from elkbench.errors import BudgetExceeded, InputError
 from elkbench.kernels.onednn import flop_counter
 from elkbench.runner.channel import Channel, ChannelError
-from elkbench.runner.footprint import Listener
 from elkbench.runner.inputs import CellInputs
 from elkbench.runner.loading import Loader, describe
+from elkbench.runner.sources import OpenedFiles
 from elkbench.runner.target import INSIDE_WORKER, Target
 
 MAX_RETURNED_VALUES = 2**24
@@ -40,22 +39,27 @@ class Stopped(BaseException):
 
 
 class Worker:
-    def __init__(self, channel: Channel, target: Target) -> None:
-        self.channel, self.loader, self.listener = channel, Loader(target), Listener(target)
-        self.inputs, self.seed, self.folder = CellInputs(channel), 0, Path.cwd()
+    """Each public method is a command of the parent's."""
+
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.folder = Path.cwd()
         self.instance: object = None
 
-    def describe(self) -> Reply:
+    def load(self, target: NDArray[np.uint8]) -> Reply:
+        found: Target = pickle.loads(target.data)  # pickles go this way alone
+        sys.argv = [found.path]
+        self.opened = OpenedFiles(found)
+        self.loader = Loader(found)
         return {"description": describe(self.loader.load()), "class": self.loader.chosen}, {}
 
     def resolve(self) -> Reply:
         return {"device": chosen_device()}, {}
 
-    def footprint(self) -> Reply:
-        return {"footprint": asdict(self.listener.collect(self.loader.module_files().values()))}, {}
-
     def begin(self, seed: int) -> Reply:
-        self.instance, self.inputs, self.seed = None, CellInputs(self.channel), seed
+        self.instance = None
+        self.inputs = CellInputs(self.channel)
+        self.seed = seed
         os.chdir(self.folder)
         torch.set_default_dtype(torch.float32)
         torch.set_grad_enabled(True)
@@ -87,29 +91,24 @@ class Worker:
         try:
             return reply, {"returned": _as_array(output) if returns else np.empty(0)}
         except (TypeError, ValueError, RuntimeError) as error:
-            return {
-                "type": "failed",
-                "status": "invalid output",
-                "message": f"{function} returned {error}\n{reply['where']}",
-            }, {}
+            return _failed("invalid output", f"{function} returned {error}\n{reply['where']}")
 
     def answer(self, message: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Reply:
+        os.environ["ELKBENCH_DEVICE"] = message.pop("device")
         try:
-            os.environ["ELKBENCH_DEVICE"] = device = message.pop("device")  # for the method's own threads and processes
-            with choosing_device(device):
-                reply, found = getattr(self, message.pop("type"))(**message, **arrays)
+            reply, found = getattr(self, message.pop("type"))(**message, **arrays)
         except InputError as error:
-            return {"type": "failed", "status": "bad input", "message": str(error)}, {}
+            reply, found = _failed("bad input", str(error))
         except Stopped as error:
-            return {
-                "type": "failed",
-                "status": "stopped",
-                "message": self.loader.quote(traceback.extract_tb(error.__traceback__)),
-            }, {}
+            reply, found = _failed("stopped", self.loader.quote(traceback.extract_tb(error.__traceback__)))
         except BaseException as error:  # sys.exit() in a method is its mistake like any other
             status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), "error")
-            return {"type": "failed", "status": status, "message": self.loader.explain(error)}, {}
-        return {"type": "done"} | reply, found
+            reply, found = _failed(status, self.loader.explain(error))
+        return {"type": "done", "opened": self.opened.report()} | reply, found
+
+
+def _failed(status: str, message: str) -> Reply:
+    return {"type": "failed", "status": status, "message": message}, {}
 
 
 def _seed(seed: int) -> None:
@@ -169,6 +168,8 @@ def main(reading: int, writing: int) -> None:
     channel = Channel(
         os.fdopen(reading, "rb"), os.fdopen(writing, "wb"), turn=multiprocessing.get_context("fork").Lock()
     )
+    os.set_inheritable(reading, False)
+    os.set_inheritable(writing, False)
     os.environ[INSIDE_WORKER] = "1"
     faulthandler.enable(writing, all_threads=False)
     os.register_at_fork(after_in_child=faulthandler.disable)
@@ -176,8 +177,6 @@ def main(reading: int, writing: int) -> None:
     signal.signal(signal.SIGUSR1, _stop)
     sys.dont_write_bytecode = True
     with contextlib.suppress(ChannelError, Stopped):
-        target: Target = pickle.loads(channel.receive()[1]["target"].data)  # pickles go this way alone
-        sys.argv = [target.path]
-        worker = Worker(channel, target)
+        worker = Worker(channel)
         while True:
             channel.send(*worker.answer(*channel.receive()))

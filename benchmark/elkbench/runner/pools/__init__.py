@@ -5,8 +5,9 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
+from elkbench.common.devices import resolve_device
 from elkbench.errors import InputError
 
 T = TypeVar("T")
@@ -36,34 +37,29 @@ class Engine:
         *,
         device: str = "cpu",
         memory: float = 0,
-        group: Callable[[T], Hashable] | None = None,
+        groups: Sequence[Hashable] = (),
         files: Callable[[T], Iterable[Path]] = lambda _: (),
-        lost: Callable[[T], R] | None = None,
+        lost: R | None = None,
     ) -> Iterator[tuple[int, R]]:
-        """Each item's number and `job(item)`, in the order in which they finish. A job's exception is raised here.
+        """Each item's number and `job(item)`, as `dispatch` gives them, which also explains `groups` and `lost`.
 
         The job, items and results are pickled. The job runs with `device` as its `chosen_device()`, and may need
-        `memory` bytes. Items of one `group` stay on one worker while others have work. The `files` of an item are
-        sent to its node, where `shipped(path)` finds them. An item whose worker dies is tried again; if that keeps
-        happening, its result is `lost(item)`, or else an error.
+        `memory` bytes. The `files` of an item are sent to its node, where `shipped(path)` finds them.
         """
-        from elkbench.runner.pools.scheduling import Lane, drive
+        from elkbench.runner.pools.dispatch import dispatch
 
         if not items:
             return
-        lanes: Sequence[Lane[Any, Any]]
         if self.name == "ray":
-            from elkbench.runner.pools.cluster import connect, ray_lanes
+            from elkbench.runner.pools.cluster import connect, ray_pool
 
-            remote = connect(self.address)
-            lanes = ray_lanes(job, len(items), self.workers, device, memory, files if remote else None)
+            is_remote = connect(self.address)
+            pool = ray_pool(job, len(items), self.workers, device, memory, files if is_remote else lambda _: ())
         else:
-            from elkbench.common.devices import resolve_device
-            from elkbench.runner.pools.local import local_lanes
+            from elkbench.runner.pools.local import local_pool
 
-            count = self.local_workers(len(items), device if device == "cpu" else resolve_device(device), memory)
-            lanes = local_lanes(job, count, device)
-        yield from drive(lanes, items, group, lost)
+            pool = local_pool(job, self.local_workers(len(items), resolve_device(device), memory), device)
+        yield from dispatch(pool, items, groups=groups, lost=lost)
 
     def local_workers(self, items: int, device: str, memory: float) -> int:
         """As many as were asked for; else one for a GPU; else one a core, as far as the free memory goes."""

@@ -4,22 +4,19 @@ import contextlib
 import functools
 import logging
 import os
-import pickle
 import socket
-from collections.abc import Callable, Iterable, Iterator
-from importlib.metadata import version
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
-from unittest import mock
-
-import cloudpickle
 
 from elkbench.common.allocator import keep_freed_memory
+from elkbench.common.devices import choosing_device
 from elkbench.common.progress import hide_progress
+from elkbench.common.storage import atomic, installed_version
 from elkbench.errors import InputError
-from elkbench.runner.pools.local import Hosted, unpack
-from elkbench.runner.pools.scheduling import Lane, Lost
-from elkbench.runner.pools.shipping import Parcel, finding
+from elkbench.runner.pools.dispatch import PoolWorker, WorkerLost
+from elkbench.runner.pools.ray_internals import keep_stdout_clean, on_loopback
+from elkbench.runner.pools.shipping import Upload, copies
 
 try:
     import ray
@@ -28,22 +25,6 @@ except ImportError:
 
 CONNECT_SECONDS = 10
 _opened: list[str | None] = []  # the address of the connection that this module made
-
-
-@contextlib.contextmanager
-def on_loopback() -> Iterator[None]:
-    """Ray nodes that are started in here listen on loopback, and contact no other host.
-
-    Even with the dashboard and usage statistics off, Ray starts an API server that asks three clouds' metadata
-    services where it is, and it finds its own address by the route to a public DNS server.
-    """
-    quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    with (
-        mock.patch.dict(os.environ, quiet),
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        mock.patch("ray._private.node.Node.start_api_server"),
-    ):
-        yield
 
 
 def connect(address: str | None) -> bool:
@@ -63,19 +44,8 @@ def disconnect() -> None:
         _opened.clear()
 
 
-@functools.cache
-def _keep_stdout_clean() -> None:
-    """Ray prints a node's death on stdout, whenever it hears of it, and stdout holds a command's answer alone."""
-    relay = ray._private.worker.print_to_stdstream
-
-    def to_stderr(data: dict[str, Any], *rest: Any, **named: Any) -> None:
-        relay(data | {"is_err": True}, *rest, **named)
-
-    mock.patch("ray._private.worker.print_to_stdstream", to_stderr).start()
-
-
 def _connect(address: str | None) -> None:
-    _keep_stdout_clean()
+    keep_stdout_clean()
     if address is None:
         with on_loopback():
             ray.init("local", include_dashboard=False, logging_level=logging.ERROR)
@@ -90,18 +60,23 @@ def _connect(address: str | None) -> None:
 
 
 class _Actor:
-    def start(self, hosted: bytes, release: str) -> None:
-        if (own := version("elkbench")) != release:
+    def check(self, release: str) -> None:
+        if (own := installed_version("elkbench")) != release:
             raise InputError(f"A node has elkbench {own}, and this machine has {release}. Install the same on all.")
+
+    def start(self, job: Callable[[Any], Any], device: str) -> None:
         keep_freed_memory()
         hide_progress()
-        self._hosted: Hosted = pickle.loads(hosted)
+        self._job = job
+        self._device = device
 
-    def lacks(self, parcel: Parcel) -> bool:
-        if parcel.copy.exists():
+    def lacks(self, upload: Upload) -> bool:
+        """If so, `write` and `finish` follow."""
+        copies[upload.origin] = upload.copy
+        if upload.copy.exists():
             return False
-        self._arrival = contextlib.ExitStack()
-        self._draft = self._arrival.enter_context(parcel.arriving())
+        self._writing = contextlib.ExitStack()
+        self._draft = self._writing.enter_context(atomic(upload.copy.parent))
         return True
 
     def write(self, name: str, piece: bytes) -> None:
@@ -109,36 +84,42 @@ class _Actor:
         with (self._draft / name).open("ab") as file:
             file.write(piece)
 
-    def arrived(self) -> None:
-        self._arrival.close()
+    def finish(self, upload: Upload) -> None:
+        try:
+            self._writing.close()
+        except OSError:
+            if not upload.copy.exists():  # else another worker of this node got there first
+                raise
+
+    def call(self, item: Any) -> Any:
+        with choosing_device(self._device):
+            return self._job(item)
 
     def close(self) -> None:
-        self._hosted.close()
-
-    def call(self, item: bytes, parcels: list[Parcel]) -> bytes:
-        with finding(parcels):
-            return self._hosted.answer(lambda: pickle.loads(item))
+        getattr(self._job, "close", lambda: None)()
 
 
-class RayLane(Lane[Any, Any]):
-    def __init__(self, hosted: bytes, share: dict[str, Any], parcels: Callable[[Any], list[Parcel]]) -> None:
-        self._hosted, self._share, self._parcels = hosted, share, parcels
+class _RayWorker(PoolWorker):
+    def __init__(self, setup: tuple[Any, str], share: dict[str, Any], uploads: Callable[[Any], list[Upload]]) -> None:
+        self._setup = setup
+        self._share = share
+        self._uploads = uploads
         self._actor: Any = None
         self._interrupted = False
 
     def start(self) -> None:
         self.close()
         self._actor = ray.remote(_Actor).options(scheduling_strategy="SPREAD", **self._share).remote()
-        self._ask("start", self._hosted, version("elkbench"))
+        self._ask("check", installed_version("elkbench"))
+        self._ask("start", *self._setup)
 
     def __call__(self, item: Any) -> Any:
-        parcels = self._parcels(item)
-        for parcel in parcels:
-            if self._ask("lacks", parcel):
-                for name, piece in parcel.pieces():
+        for upload in self._uploads(item):
+            if self._ask("lacks", upload):
+                for name, piece in upload.pieces():
                     self._ask("write", name, piece)
-                self._ask("arrived")
-        return unpack(pickle.loads(self._ask("call", cloudpickle.dumps(item), parcels)))
+                self._ask("finish", upload)
+        return self._ask("call", item)
 
     def _ask(self, function: str, *arguments: Any) -> Any:
         promise = getattr(self._actor, function).remote(*arguments)
@@ -148,17 +129,17 @@ class RayLane(Lane[Any, Any]):
             except ray.exceptions.GetTimeoutError:
                 continue
             except ray.exceptions.RayTaskError as error:
-                raise InputError(f"On a Ray node: {error.cause}") from None
+                raise error.cause if function == "call" else InputError(f"On a Ray node: {error.cause}") from None
             except ray.exceptions.RayError as error:
-                raise Lost(str(error)) from None
-        raise Lost("it was interrupted")
+                raise WorkerLost(str(error)) from None
+        raise WorkerLost("it was interrupted")
 
     def interrupt(self) -> None:
         self._interrupted = True
 
     def close(self) -> None:
         if self._actor is not None:
-            with contextlib.suppress(Lost, InputError):
+            with contextlib.suppress(WorkerLost, InputError):
                 self._ask("close")
             ray.kill(self._actor)
             self._actor = None
@@ -180,21 +161,18 @@ def shares(nodes: list[dict[str, float]], items: int, workers: int | None, devic
     return count, {"num_cpus": most("CPU"), "num_gpus": most("GPU") if gpus else 0}
 
 
-def ray_lanes(
+def ray_pool(
     job: Callable[[Any], Any],
     items: int,
     workers: int | None,
     device: str,
     memory: float,
-    files: Callable[[Any], Iterable[Path]] | None,
-) -> list[RayLane]:
+    files: Callable[[Any], Iterable[Path]],
+) -> list[PoolWorker]:
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
     count, share = shares(nodes, items, workers, device)
     if not workers:
         share["memory"] = int(min(memory, max(node.get("memory", 0) for node in nodes)))
-    # Ray numbers each actor's own GPUs from 0.
-    hosted, parcel = cloudpickle.dumps(Hosted(job, device.partition(":")[0])), functools.cache(Parcel.of)
-    return [
-        RayLane(hosted, share, lambda item: [parcel(path) for path in files(item)] if files else [])
-        for _ in range(count)
-    ]
+    setup = job, device.partition(":")[0]  # Ray numbers each actor's own GPUs from 0
+    upload = functools.cache(Upload.of)
+    return [_RayWorker(setup, share, lambda item: [upload(path) for path in files(item)]) for _ in range(count)]

@@ -1,99 +1,67 @@
-"""Workers on this machine: a process for each, or for a single one, a thread of this process."""
+"""A pool on this machine: a loky process for each worker, or for a single one, a thread of this process."""
 
-import contextlib
 import os
-import pickle
-import sys
-import traceback
+import threading
 from collections.abc import Callable
+from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
-import cloudpickle
+import psutil
+from joblib.externals.loky import ProcessPoolExecutor
 
 from elkbench.common.allocator import keep_freed_memory
 from elkbench.common.devices import choosing_device
 from elkbench.common.progress import hide_progress
 from elkbench.runner.pools import cores, thread_limits
-from elkbench.runner.pools.family import Family
-from elkbench.runner.pools.scheduling import Lane, Lost
+from elkbench.runner.pools.dispatch import PoolWorker, WorkerLost
 
 
-class Hosted(Lane[Any, Any]):
-    """A job where it runs."""
-
+class _InThread(PoolWorker):
     def __init__(self, job: Callable[[Any], Any], device: str) -> None:
-        self.job, self.device = job, device
+        self._job = job
+        self._device = device
 
     def __call__(self, item: Any) -> Any:
-        with choosing_device(self.device):
-            return self.job(item)
-
-    def close(self) -> None:
-        getattr(self.job, "close", lambda: None)()
-
-    def answer(self, item: Callable[[], Any]) -> bytes:
-        """For `unpack`, in another process."""
-        try:
-            return bytes(cloudpickle.dumps((self(item()), None)))
-        except Exception as error:
-            error.add_note("".join(traceback.format_tb(error.__traceback__)))
-            return bytes(cloudpickle.dumps((None, error)))
+        with choosing_device(self._device):
+            return self._job(item)
 
 
-def unpack(answer: tuple[Any, Exception | None]) -> Any:
-    result, error = answer
-    if error:
-        raise error
-    return result
+class _InProcess(PoolWorker):
+    """Each has an executor of its own, so that one's death costs no other its item."""
 
-
-class ProcessLane(Lane[Any, Any]):
-    def __init__(self, hosted: bytes, threads: int) -> None:
-        self._hosted, self._threads = hosted, threads
-        self._family: Family | None = None
+    def __init__(self, job: Callable[[Any], Any], threads: int) -> None:
+        self._job = job
+        self._threads = threads
+        self._executor: Any = None
 
     def start(self) -> None:
-        self.close()
-        self._family = Family(__name__, {**os.environ, **thread_limits(self._threads)})
-        self._exchange(pickle.dumps(sys.path) + self._hosted)
+        self._executor = ProcessPoolExecutor(1, initializer=_set_up, env=thread_limits(self._threads))
 
     def __call__(self, item: Any) -> Any:
-        return unpack(self._exchange(cloudpickle.dumps(item)))
-
-    def _exchange(self, message: bytes) -> Any:
-        assert self._family
         try:
-            self._family.writer.write(message)
-            self._family.writer.flush()
-            return pickle.load(self._family.reader)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            raise Lost("its process ended") from None
-
-    def interrupt(self) -> None:
-        if family := self._family:
-            family.kill()
+            return self._executor.submit(self._job, item).result()
+        except BrokenProcessPool:
+            raise WorkerLost("its process ended") from None
 
     def close(self) -> None:
-        family, self._family = self._family, None
-        if family:
-            family.close()
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+
+    interrupt = close
 
 
-def local_lanes(job: Callable[[Any], Any], count: int, device: str) -> list[Lane[Any, Any]]:
-    if count == 1:
-        return [Hosted(job, device)]
-    hosted = cloudpickle.dumps(Hosted(job, device))
-    return [ProcessLane(hosted, max(1, cores() // count)) for _ in range(count)]
+def _set_up() -> None:
+    def end_with(parent: psutil.Process) -> None:
+        parent.wait()
+        os._exit(1)
 
-
-def main(reading: int, writing: int) -> None:
+    os.setsid()  # Ctrl-C is for the command
+    os.dup2(2, 1)  # stdout holds the command's answer alone
+    threading.Thread(target=end_with, args=[psutil.Process().parent()], daemon=True).start()
     keep_freed_memory()
     hide_progress()
-    with contextlib.suppress(EOFError, BrokenPipeError), os.fdopen(reading, "rb") as reader:
-        writer = os.fdopen(writing, "wb")
-        sys.path[:] = pickle.load(reader)
-        hosted, reply = pickle.load(reader), pickle.dumps("ready")
-        while True:
-            writer.write(reply)
-            writer.flush()
-            reply = hosted.answer(lambda: pickle.load(reader))
+
+
+def local_pool(job: Callable[[Any], Any], count: int, device: str) -> list[PoolWorker]:
+    here = _InThread(job, device)
+    return [here] if count == 1 else [_InProcess(here, max(1, cores() // count)) for _ in range(count)]

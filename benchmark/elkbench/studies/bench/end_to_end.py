@@ -28,6 +28,7 @@ from elkbench.studies.bench import plain_probes as plain
 from elkbench.studies.bench.activations import PLAIN_SAMPLE, one_row_at_a_time
 from elkbench.studies.bench.comparison import Comparison, peak_memory, timed
 from elkbench.studies.bench.probes import PLAIN_LAYERS, activations, hemisphere
+from elkbench.tracks import TRACKS
 
 SIZES = (320, 640)
 TOLERANCE = 0.01
@@ -81,7 +82,7 @@ def _run_all(plan: Plan) -> dict[str, Result]:
 
 def _run(name: str, plan: Plan) -> Result:
     with WorkerProcess(find_target(name), device=plan.hardware.device) as worker:
-        result = run_method(worker, worker.describe(), plan).result
+        result = run_method(worker, TRACKS[worker.describe().track], plan).result
     if not result.ok:
         raise RuntimeError(f"{name} failed: {result.cells[0].message}")
     return result
