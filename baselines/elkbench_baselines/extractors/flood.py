@@ -39,10 +39,10 @@ class Surrogate:
 
     def __init__(self, strings: Tensor, logits: Tensor) -> None:
         signs, (count, bits) = 2.0 * strings - 1, strings.shape
-        rest = logits - logits.mean()
-        self.linear = rest @ signs / (count + bits)  # the number of terms in the divisor shrinks a noisy estimate
-        rest = rest - signs @ self.linear
-        self.pairs = ((signs.T * rest) @ signs / (count + bits**2 / 2)).fill_diagonal_(0)
+        residual = logits - logits.mean()
+        self.linear = residual @ signs / (count + bits)  # the number of terms in the divisor shrinks a noisy estimate
+        residual = residual - signs @ self.linear
+        self.pairs = ((signs.T * residual) @ signs / (count + bits**2 / 2)).fill_diagonal_(0)
 
     def around(self, strings: Tensor) -> tuple[Tensor, Tensor]:
         """Its value at each string [n], and after each flip [n, bits]."""
