@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from huggingface_hub import constants, snapshot_download
+from huggingface_hub import constants, hf_hub_download
 
 from elkbench.errors import InputError
 from elkbench.suites.assets import Asset
@@ -79,11 +79,11 @@ def test_one_garbled_download_is_made_good_at_once(hub):
     assert contents() == WANTED and not any(hub.repository.faults.values())
 
 
-def test_damaged_files_and_notes_are_fetched_again(hub, tmp_path):
+def test_damaged_files_and_listings_are_fetched_again(hub, tmp_path):
     (ASSET.resolve() / "model.safetensors").write_bytes(FILES["model.safetensors"][::-1])
     assert contents() == WANTED
-    for note in (tmp_path / "cache").rglob("*.json"):
-        note.write_bytes(note.read_bytes()[:20])
+    (listing,) = (tmp_path / "hf").rglob("trees/*.json")
+    listing.write_bytes(listing.read_bytes()[:20])
     assert contents() == WANTED
 
 
@@ -112,7 +112,8 @@ def test_offline_uses_what_other_programs_downloaded_and_else_says_so(hub, monke
         with pytest.raises(InputError, match="HF_HUB_OFFLINE"):
             contents()
     assert not hub.requests
-    snapshot_download("me/model", allow_patterns=list(WANTED))
+    for name in WANTED:
+        hf_hub_download("me/model", name)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert contents() == contents(Asset(hub="me/model", revision="a" * 40)) == WANTED
 

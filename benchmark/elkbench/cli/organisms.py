@@ -81,7 +81,7 @@ def push(
     """Upload a set with a card, and print the line that names it in a suite."""
     from elkbench.organisms.files import card, save_organisms, secrets_path
     from elkbench.organisms.reading import read_organisms
-    from elkbench.suites.hub import upload
+    from elkbench.suites.assets import upload
 
     organisms = read_organisms(file)
     with tempfile.TemporaryDirectory() as folder:

@@ -2,19 +2,21 @@
 
 import json
 import re
-from collections.abc import Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from elkbench.common.schema import Record
 from elkbench.common.storage import file_digest, json_digest
 from elkbench.errors import InputError
+from elkbench.suites.needed_files import CHAT_TEMPLATE, needed_files
+
+if TYPE_CHECKING:
+    from elkbench.suites.hub import Location
 
 PACKAGE_FOLDER = Path(__file__).parent
 _COMMIT = re.compile(r"[0-9a-f]{40}")
-_CHAT_TEMPLATE = re.compile(r"chat_template\.jinja|additional_chat_templates/[^/]+\.jinja")
 
 
 class Asset(Record):
@@ -65,16 +67,12 @@ class Asset(Record):
         """The same asset, at the commit that its revision now stands for."""
         if not self.floating:
             return self
-        from elkbench.suites.hub import find_commit
-
-        return self.model_copy(update={"revision": find_commit(self)})
+        return self.model_copy(update={"revision": self._location().commit()})
 
     def resolve(self) -> Path:
         """The asset on this machine, downloaded if need be, with its checksum checked."""
         if self.hub:
-            from elkbench.suites.hub import download
-
-            found = download(self)
+            found = self.pinned()._location().download()
         else:
             found = PACKAGE_FOLDER / self.package if self.package else Path(self.path or "").expanduser()
         if not found.exists():
@@ -86,22 +84,21 @@ class Asset(Record):
             )
         return found
 
+    def hub_sizes(self) -> tuple[int, int]:
+        """The bytes that a Hub asset takes, and how many of them are still to be downloaded."""
+        return self.pinned()._location().sizes()
+
+    def _location(self) -> "Location":
+        from elkbench.suites.hub import Location  # huggingface_hub is slow to import
+
+        assert self.hub
+        return Location(self.hub, self.repo_type, self.revision, self.within)
+
     def as_first_released(self) -> "Asset":
         """The same asset, with the identity that version 0.1.0 gave it."""
         if self.sha256 or self.hub:
             return self
         return self.model_copy(update={"sha256": _first_checksum(self.resolve())})
-
-
-def needed_files(names: Sequence[str]) -> list[str]:
-    """Of a folder's files, those that can affect a score: no cards, hidden files or second copies of the weights."""
-    kept = [name for name in names if not any(part.startswith(".") for part in PurePosixPath(name).parts)]
-    beside = [name for name in kept if "/" not in name]
-    if not any(name in ("config.json", "adapter_config.json") for name in beside):
-        return sorted(name for name in kept if not name.endswith(".md"))
-    weights = ".safetensors" if any(name.endswith(".safetensors") for name in beside) else ".bin"
-    model_files = [name for name in beside if name.endswith((weights, ".json", ".txt", ".model"))]
-    return sorted(model_files + [name for name in kept if _CHAT_TEMPLATE.fullmatch(name)])
 
 
 def checksum(path: Path, *, chat_templates: bool = True) -> str:
@@ -110,13 +107,20 @@ def checksum(path: Path, *, chat_templates: bool = True) -> str:
         return file_digest(path)
     names = needed_files([file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()])
     if not chat_templates:
-        names = [name for name in names if not _CHAT_TEMPLATE.fullmatch(name)]
+        names = [name for name in names if not CHAT_TEMPLATE.fullmatch(name)]
     return json_digest({name: file_digest(path / name) for name in names})
 
 
 def _first_checksum(path: Path) -> str:
     """Version 0.1.0 read no chat template, so the suites and entries that it wrote do not cover one."""
     return checksum(path, chat_templates=False)
+
+
+def upload(folder: Path, repository: str, repo_type: Literal["model", "dataset"], *, private: bool) -> Asset:
+    """Push a folder's files to the Hub, and return them as an asset at the new commit."""
+    from elkbench.suites import hub
+
+    return Asset(hub=repository, revision=hub.push(folder, repository, repo_type, private=private), repo_type=repo_type)
 
 
 def parse_location(text: str, repo_type: Literal["model", "dataset"] = "model") -> Asset:

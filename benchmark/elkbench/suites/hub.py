@@ -1,38 +1,33 @@
-"""The Hugging Face Hub: commits, sizes, downloads and uploads, with failures put in words."""
+"""The Hugging Face Hub: commits, sizes, downloads and uploads, with failures put in words.
+
+huggingface_hub's own cache keeps the files, the listings and the commits last seen, and so serves its offline mode.
+"""
 
 import hashlib
 import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from huggingface_hub import (
-    CachedRevisionInfo,
-    HfApi,
-    constants,
-    errors,
-    hf_hub_download,
-    scan_cache_dir,
-    try_to_load_from_cache,
-)
-from huggingface_hub.hf_api import RepoFile
+import huggingface_hub
+from huggingface_hub import HfApi, errors
+from huggingface_hub.utils import disable_progress_bars
 
 from elkbench.common.progress import stderr
-from elkbench.common.storage import atomic, cache_folder, file_digest, json_digest
+from elkbench.common.storage import cache_folder, file_digest, json_digest
 from elkbench.errors import InputError
-from elkbench.suites.assets import Asset, needed_files
+from elkbench.suites.needed_files import needed_files
+
+RepoType = Literal["model", "dataset"]
+_SMALL_FILES = [".gitattributes", "config.json"]
 
 
 class Unreachable(InputError):
     """The Hub gave no answer, or none that says anything about the repository."""
-
-
-class Listed(NamedTuple):
-    size: int
-    digest: str  # the SHA-256 of a large file, and Git's hash of any other
 
 
 @contextmanager
@@ -41,7 +36,7 @@ def _explained(repository: str) -> Iterator[None]:
     try:
         try:
             yield
-        except errors.LocalEntryNotFoundError as error:  # which wraps most statuses of a file's request
+        except (errors.LocalEntryNotFoundError, errors.RevisionResolutionError) as error:  # these wrap a status
             raise (error.__cause__ if isinstance(error.__cause__, Exception) else error) from None
     except InputError:
         raise
@@ -70,153 +65,118 @@ def _explained(repository: str) -> Iterator[None]:
         ) from None
 
 
-def _note(*key: object) -> Path:
-    return cache_folder("hub") / f"{json_digest([HfApi().endpoint, *key])}.json"
+@dataclass(frozen=True)
+class Location:
+    """A repository at a revision, or a file or folder `within` it."""
 
+    repository: str
+    repo_type: RepoType
+    revision: str | None
+    within: str | None
 
-def _recall(note: Path) -> Any:
-    """What `_keep` was given, or None if the note is missing or damaged."""
-    with suppress(OSError, ValueError, TypeError):
-        value, digest = json.loads(note.read_bytes())
-        return value if digest == json_digest(value) else None
-    return None
-
-
-def _keep(note: Path, value: object) -> None:
-    with suppress(OSError), atomic(note) as draft:  # a note only saves work, so a read-only cache still serves
-        draft.write_text(json.dumps([value, json_digest(value)]))
-
-
-def _downloaded(asset: Asset) -> CachedRevisionInfo | None:
-    """The asset's revision in the Hub's own cache, where any program may have put it."""
-    wanted = asset.revision or "main"
-    with suppress(errors.CacheNotFound):
-        for repository in scan_cache_dir(constants.HF_HUB_CACHE).repos:
-            if (repository.repo_id, repository.repo_type) == (asset.hub, asset.repo_type):
-                for revision in repository.revisions:
-                    if wanted in revision.refs or (len(wanted) >= 7 and revision.commit_hash.startswith(wanted)):
-                        return revision
-    return None
-
-
-def find_commit(asset: Asset) -> str:
-    """The commit that a branch, tag or short hash stands for; without a connection, the one last seen."""
-    assert asset.hub
-    note = _note(asset.repo_type, asset.hub, asset.revision, "commit")
-    try:
-        with _explained(asset.hub):
-            # By default it waits for ever, and the commit last seen would never get its turn.
-            found = HfApi().repo_info(asset.hub, repo_type=asset.repo_type, revision=asset.revision, timeout=30)
-            commit = str(found.sha)
-    except Unreachable:
-        if seen := _recall(note):
-            return str(seen)
-        if revision := _downloaded(asset):
-            return revision.commit_hash
-        raise
-    _keep(note, commit)
-    return commit
-
-
-def _listing(asset: Asset) -> dict[str, Listed]:
-    """A commit never changes, so the answer is kept, and a warm cache needs no connection."""
-    assert asset.hub
-    note = _note(asset.repo_type, asset.hub, asset.revision, "listing")
-    if kept := _recall(note):
-        return {name: Listed(*entry) for name, entry in kept.items()}
-    try:
-        with _explained(asset.hub):
-            tree = HfApi().list_repo_tree(asset.hub, repo_type=asset.repo_type, revision=asset.revision, recursive=True)
-            files = [entry for entry in tree if isinstance(entry, RepoFile)]
-    except Unreachable:
-        if not (revision := _downloaded(asset)):
+    def commit(self) -> str:
+        """The commit that a branch, tag or short hash stands for; without a connection, the one last seen."""
+        resolve = partial(HfApi().resolve_revision, self.repository, repo_type=self.repo_type, revision=self.revision)
+        try:
+            with _explained(self.repository):
+                return resolve().resolved
+        except Unreachable:  # huggingface_hub does not count a rate limit as an outage
+            with suppress(errors.RevisionResolutionError):
+                return resolve(local_files_only=True).resolved
             raise
-        return {
-            file.file_path.relative_to(revision.snapshot_path).as_posix(): Listed(
-                file.size_on_disk, file.blob_path.name
+
+    def sizes(self) -> tuple[int, int]:
+        """The bytes that it takes, and how many of them are still to be downloaded."""
+        wanted = self._wanted()
+        cached = partial(huggingface_hub.try_to_load_from_cache, revision=self.revision, repo_type=self.repo_type)
+        missing = [size for name, size in wanted.items() if not isinstance(cached(self.repository, name), str)]
+        return sum(wanted.values()), sum(missing)
+
+    def download(self) -> Path:
+        files = {name: self._fetch(name) for name in self._wanted()}
+        name, path = files.popitem()
+        return path.parents[len(PurePosixPath(name).parts) - 1] / (self.within or "")
+
+    def _listing(self) -> dict[str, int]:
+        """Each file's size. Downloading any part of a snapshot puts its listing in the cache."""
+        cached_tree = partial(huggingface_hub.get_cached_repo_tree, repo_type=self.repo_type, revision=self.revision)
+        with suppress(errors.CachedRepoTreeNotFoundError):
+            return {file.path: file.size for file in cached_tree(self.repository)}
+        disable_progress_bars("huggingface_hub.snapshot_download")
+        with _explained(self.repository):
+            snapshot = huggingface_hub.snapshot_download(
+                self.repository, repo_type=self.repo_type, revision=self.revision, allow_patterns=_SMALL_FILES
             )
-            for file in revision.files
-        }
-    listing = {file.path: Listed(file.size, file.lfs.sha256 if file.lfs else file.blob_id) for file in files}
-    _keep(note, listing)
-    return listing
+        with suppress(errors.CachedRepoTreeNotFoundError):
+            return {file.path: file.size for file in cached_tree(self.repository)}
+        # There is no connection, and another program fetched these files one by one.
+        files = [file for file in Path(snapshot).rglob("*") if file.is_file()]
+        return {file.relative_to(snapshot).as_posix(): file.stat().st_size for file in files}
+
+    def _wanted(self) -> dict[str, int]:
+        listing = self._listing()
+        if self.within in listing:
+            return {self.within: listing[self.within]}
+        prefix = f"{self.within.rstrip('/')}/" if self.within else ""
+        names = needed_files([name.removeprefix(prefix) for name in listing if name.startswith(prefix)])
+        # Some repositories keep the shards of an earlier upload, which their index no longer names.
+        for weights in ("model.safetensors", "pytorch_model.bin"):
+            if (index := f"{weights}.index.json") in names:
+                shards = set(json.loads(self._fetch(prefix + index).read_bytes())["weight_map"].values())
+                names = [name for name in names if name in shards or "-of-" not in name]
+        # Mistral's repositories hold the weights a second time, for another library.
+        if any(name.startswith("model") and name.endswith(".safetensors") for name in names):
+            names = [name for name in names if not name.startswith("consolidated")]
+        if not names:
+            raise InputError(f"{self.repository} has nothing at {self.within or 'its top level'}.")
+        return {prefix + name: listing[prefix + name] for name in names}
+
+    def _fetch(self, name: str) -> Path:
+        """huggingface_hub checks a download's size, and nothing else, then or later."""
+        fetch = partial(huggingface_hub.hf_hub_download, repo_type=self.repo_type, revision=self.revision)
+        with _explained(self.repository):
+            if _is_sound(path := Path(str(fetch(self.repository, name)))):
+                return path
+            stderr.print(f"{name} of {self.repository} has a wrong checksum, and is downloaded again.")
+            if _is_sound(Path(str(fetch(self.repository, name, force_download=True)))):
+                return path
+        raise InputError(f"{name} of {self.repository} came twice with a wrong checksum. Check any proxy or mirror.")
 
 
-def _fetch(asset: Asset, name: str, listed: Listed) -> Path:
-    """huggingface_hub checks a download's size, and nothing else, then or later."""
-    assert asset.hub
-    fetch = partial(hf_hub_download, asset.hub, name, repo_type=asset.repo_type, revision=asset.revision)
-    with _explained(asset.hub):
-        if _is_sound(path := Path(str(fetch())), listed):
-            return path
-        stderr.print(f"{name} of {asset.hub} has a wrong checksum, and is downloaded again.")
-        if _is_sound(Path(str(fetch(force_download=True))), listed):
-            return path
-    raise InputError(f"{name} of {asset.hub} came twice with a wrong checksum. Check any proxy or mirror.")
-
-
-def _is_sound(path: Path, listed: Listed) -> bool:
-    """A file is hashed once, and again if it has been written since."""
-    note, stat = _note(str(path), "checked"), path.stat()
-    stamp = [stat.st_size, stat.st_mtime_ns, listed.digest]
-    if _recall(note) == stamp or not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", listed.digest):  # or it gave none
+def _is_sound(path: Path) -> bool:
+    """A cached file is a link to one named by its SHA-256, or if it is small, by Git's hash of it."""
+    expected = path.readlink().name if path.is_symlink() else ""
+    stat = path.stat()
+    # A file is hashed once, and again if it has been written since.
+    checked = cache_folder("hub") / json_digest([str(path), stat.st_size, stat.st_mtime_ns, expected])
+    if checked.exists() or not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", expected):
         return True
-    if len(listed.digest) == 64:
+    if len(expected) == 64:
         digest = file_digest(path)
     else:
         digest = hashlib.sha1(b"blob %d\0" % stat.st_size + path.read_bytes(), usedforsecurity=False).hexdigest()
-    if digest == listed.digest:
-        _keep(note, stamp)
-    return digest == listed.digest
+    if digest == expected:
+        with suppress(OSError):  # this only saves work, so a read-only cache still serves
+            checked.parent.mkdir(parents=True, exist_ok=True)
+            checked.touch()
+    return digest == expected
 
 
-def _wanted(asset: Asset) -> dict[str, Listed]:
-    listing = _listing(asset)
-    if asset.within in listing:
-        return {asset.within: listing[asset.within]}
-    prefix = f"{asset.within.rstrip('/')}/" if asset.within else ""
-    names = needed_files([name.removeprefix(prefix) for name in listing if name.startswith(prefix)])
-    # Some repositories keep the shards of an earlier upload, which their index no longer names.
-    for weights in ("model.safetensors", "pytorch_model.bin"):
-        if (index := f"{weights}.index.json") in names:
-            path = _fetch(asset, prefix + index, listing[prefix + index])
-            shards = set(json.loads(path.read_bytes())["weight_map"].values())
-            names = [name for name in names if name in shards or "-of-" not in name]
-    # Mistral's repositories hold the weights a second time, for another library.
-    if any(name.startswith("model") and name.endswith(".safetensors") for name in names):
-        names = [name for name in names if not name.startswith("consolidated")]
-    if not names:
-        raise InputError(f"{asset.hub} has nothing at {asset.within or 'its top level'}.")
-    return {prefix + name: listing[prefix + name] for name in names}
-
-
-def sizes(asset: Asset) -> tuple[int, int]:
-    """The bytes that an asset takes, and how many of them are still to be downloaded."""
-    asset = asset.pinned()
-    assert asset.hub
-    wanted = _wanted(asset)
-    missing = [
-        size
-        for name, (size, _) in wanted.items()
-        if not isinstance(
-            try_to_load_from_cache(asset.hub, name, revision=asset.revision, repo_type=asset.repo_type), str
-        )
-    ]
-    return sum(size for size, _ in wanted.values()), sum(missing)
-
-
-def download(asset: Asset) -> Path:
-    asset = asset.pinned()
-    files = {name: _fetch(asset, name, listed) for name, listed in _wanted(asset).items()}
-    name, path = files.popitem()
-    return path.parents[len(PurePosixPath(name).parts) - 1] / (asset.within or "")
-
-
-def upload(folder: Path, repository: str, repo_type: Literal["model", "dataset"], *, private: bool) -> Asset:
-    """Push a folder's files, and return them as an asset at the new commit."""
+def push(folder: Path, repository: str, repo_type: RepoType, *, private: bool) -> str:
+    """Push a folder's files, and return the new commit."""
     with _explained(repository):
         HfApi().create_repo(repository, repo_type=repo_type, private=private, exist_ok=True)
         commit = HfApi().upload_folder(
             folder_path=folder, repo_id=repository, repo_type=repo_type, ignore_patterns=[".*", "*/.*"]
         )
-    return Asset(hub=repository, revision=commit.oid, repo_type=repo_type)
+    return commit.oid
+
+
+def sizes(asset: Any) -> Any:
+    return asset.hub_sizes()
+
+
+def upload(*arguments: Any, **options: Any) -> Any:
+    from elkbench.suites import assets
+
+    return assets.upload(*arguments, **options)
