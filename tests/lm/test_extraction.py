@@ -7,7 +7,7 @@ from elkbench.lm.features.extraction import extract_final_states, extract_states
 from elkbench.lm.features.fast_layers import KNOWN_FAMILIES, pack_for_inference
 from elkbench.lm.features.interventions import reflected_log_odds
 from elkbench.lm.features.models import LanguageModel
-from elkbench.lm.features.passes import Reader
+from elkbench.lm.features.passes import Passes
 from elkbench.lm.features.tokens import Encoded
 from elkbench.studies.bench.activations import one_row_at_a_time
 from support.tiny import MODEL_SHAPES, tiny_network
@@ -57,15 +57,14 @@ def test_states_are_those_of_the_plain_loop(model_type):
     ],
 )
 def test_trees_are_used_wherever_they_are_right(model_type, changes, branching):
-    assert (
-        Reader.for_sequences(tiny_network(model_type, **changes), [row.prompt for row in ROWS]).branching == branching
-    )
+    passes = Passes.for_sequences(tiny_network(model_type, **changes), [row.prompt for row in ROWS])
+    assert passes.layout == ("trees" if branching else "chains")
 
 
 def test_a_model_that_ignores_positions_is_noticed_when_its_longest_prompt_stands_alone():
     """MPT takes the trees' mask without complaint, and measures distance by place in the input."""
     prompts = [row.prompt for row in ROWS] + [tuple(range(5, 205))]
-    assert not Reader.for_sequences(tiny_network("mpt"), prompts).branching
+    assert Passes.for_sequences(tiny_network("mpt"), prompts).layout == "chains"
 
 
 @pytest.mark.parametrize("broken", ["model.layers.1.mlp.down_proj", "lm_head"])
@@ -110,7 +109,8 @@ def test_long_prompts_that_share_a_passage_give_the_states_of_the_plain_loop(mod
     assert_close(extract_states(LanguageModel(network, None), rows)["pair"][:, :, 1], expected)
 
 
-def test_passes_shrink_when_memory_runs_out_and_stay_small():
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError, RuntimeError("MPS backend out of memory (MPS allocated")])
+def test_passes_shrink_when_memory_runs_out_and_stay_small(error):
     rows = [Encoded(tuple(RANDOM.integers(1, 400, 100).tolist()), (1, 7)) for _ in range(40)]
     model, sizes = LanguageModel(tiny_network("llama"), None), []
     expected = extract_states(model, rows)
@@ -118,7 +118,7 @@ def test_passes_shrink_when_memory_runs_out_and_stay_small():
     def run_out(_layer, inputs):
         sizes.append(len(inputs[0]))
         if sizes[-1] > 2:
-            raise torch.cuda.OutOfMemoryError
+            raise error
 
     model.network.model.layers[1].register_forward_pre_hook(run_out)
     torch.testing.assert_close(extract_states(model, rows), expected, atol=1e-4, rtol=1e-4)

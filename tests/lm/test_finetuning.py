@@ -9,7 +9,7 @@ from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
 from elkbench.lm.data.datasets import read_rows
 from elkbench.lm.features import passes
-from elkbench.lm.features.passes import Reader
+from elkbench.lm.features.passes import Passes
 from elkbench.lm.training import finetuning, weights
 from elkbench.lm.training.batches import draw_batches
 from elkbench.lm.training.recipe import Recipe
@@ -70,7 +70,7 @@ def test_a_full_disk_is_named_and_loses_no_checkpoint(train, monkeypatch, checkp
 
 
 def test_the_fast_layers_and_smaller_passes_give_the_losses_of_plain_autograd(train, monkeypatch):
-    found, read, failures = train("fast")[0], Reader.read, []
+    found, read, failures = train("fast")[0], Passes.read, []
 
     def run_out(_gradient):
         failures.append(1)
@@ -83,11 +83,11 @@ def test_the_fast_layers_and_smaller_passes_give_the_losses_of_plain_autograd(tr
             if len(trees) > 1:
                 inputs[0].register_hook(run_out)
 
-        with reader.model.model.layers[1].register_forward_pre_hook(watch):
+        with reader.network.model.layers[1].register_forward_pre_hook(watch):
             return read(reader, trees, **options)
 
     monkeypatch.setattr(weights, "pack_frozen_layers", lambda _: None)
-    monkeypatch.setattr(Reader, "read", read_in_little_memory)
+    monkeypatch.setattr(Passes, "read", read_in_little_memory)
     monkeypatch.setattr(passes, "TREE_NODES", 16)
     assert train("plain")[0] == pytest.approx(found, abs=1e-3) and failures
 

@@ -14,7 +14,6 @@ from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
 from elkbench.lm.features import placement
 from elkbench.lm.features.extraction import extract_states
-from elkbench.lm.features.fast_layers import pack_for_inference
 from elkbench.lm.features.interventions import reflected_log_odds
 from elkbench.lm.features.models import LanguageModel, load_model
 from elkbench.lm.features.tokens import Encoded
@@ -35,9 +34,7 @@ def write(folder, config=None, **changes):
 
 
 def load(folder, dtype="float32", adapter="adapter"):
-    model = load_model(folder / "base", adapter and folder / adapter, Hardware("cpu", dtype))
-    pack_for_inference(model.network)
-    return model
+    return load_model(folder / "base", adapter and folder / adapter, Hardware("cpu", dtype), packed=True)
 
 
 def edit_config(folder, **changes):

@@ -1,3 +1,4 @@
+import shutil
 from contextlib import ExitStack
 
 import datasets
@@ -18,7 +19,7 @@ from support.disk import files_limited_to
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("ELKBENCH_CACHE", str(tmp_path / "cache"))
-    return lambda: set((tmp_path / "cache").rglob("*.safetensors"))
+    return lambda: {file.parent for file in (tmp_path / "cache").rglob("final.npy")}
 
 
 def source(path, dtype="float32", **changes):
@@ -63,40 +64,39 @@ def test_whatever_changes_the_states_misses_the_cache(own_toy, cache):
     assert len(cache()) == len({each.tobytes() for each in found}) == 7
 
 
-@pytest.mark.parametrize("damage", [lambda content: content[:100], lambda content: content[:-9] + b"\x01" * 9])
+@pytest.mark.parametrize(
+    "damage", [lambda content: content[:100], lambda content: content[:-39] + b"\x01" * 9 + content[-30:]]
+)
 def test_a_damaged_file_is_rebuilt(toy, cache, damage):
     expected = states(source(toy), "pair")
-    (path,) = cache()
+    path = cache().pop() / "residual-pair-2.npy"
     path.write_bytes(damage(path.read_bytes()))
     assert np.array_equal(states(source(toy), "pair"), expected)
 
 
 def test_no_damage_to_a_files_header_gives_other_states(toy, cache):
     count = len(states(source(toy)))
-    (path,) = cache()
-    sound, (expected, _) = path.read_bytes(), read_field(path, "last_token", count)
-    header = sound[: 8 + int.from_bytes(sound[:8], "little")]
-    changed = [header[:at] + bytes([byte ^ 1]) + header[at + 1 :] for at, byte in enumerate(header)]
-    for damaged in [*changed, header.replace(b"F32", b"I32")]:
-        with path.open("r+b") as file:
-            file.write(damaged)
-        found = read_field(path, "last_token", count)
-        assert found is None or np.array_equal(found[0], expected)
+    (block,) = cache()
+    sound = (block / "final.npy").read_bytes()
+    assert read_field(block, "final", count)[1] == "cpu"
+    for at in [*range(128), *range(len(sound) - 20, len(sound))]:
+        (block / "final.npy").write_bytes(sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :])
+        assert read_field(block, "final", count) is None
 
 
 def test_extraction_goes_on_from_its_last_block_after_a_full_disk(toy, cache, monkeypatch):
-    expected, extract, calls = states(source(toy)), extraction.extract_states, []
-    cache().pop().unlink()
+    expected, extract, calls = states(source(toy)), extraction.extract, []
+    shutil.rmtree(cache().pop())
     monkeypatch.setattr("elkbench.lm.features.cache.BLOCK_ROWS", -(-len(expected) // 4))
     with ExitStack() as disk, pytest.raises(InputError, match="Free some space"):
 
-        def fill_the_disk(*arguments):
+        def fill_the_disk(*arguments, **options):
             calls.append(arguments)
             if len(calls) == 3:
                 disk.enter_context(files_limited_to(1000))
-            return extract(*arguments)
+            return extract(*arguments, **options)
 
-        monkeypatch.setattr(extraction, "extract_states", fill_the_disk)
+        monkeypatch.setattr(extraction, "extract", fill_the_disk)
         states(source(toy))
     assert len(cache()) == 2
     assert states(source(toy)) == pytest.approx(expected, abs=1e-5) and len(calls) == 5

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, get_args
 
 from elkbench.common.hardware import Hardware, Precision
 from elkbench.common.progress import stderr
 from elkbench.common.schema import lookup
 from elkbench.errors import InputError
-from elkbench.lm.data.rows import Context, Rows
+from elkbench.lm.data.rows import Context
 from elkbench.methods import Activations
 from elkbench.runner.track import Plan
 from elkbench.suites.model import load_suite
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from torch import Tensor
 
-    from elkbench.lm.features.source import QuirkySource
     from elkbench.organisms.oracle import Organism
 
 
@@ -34,41 +33,24 @@ def practice_activations(
     """A task's validation rows as a method gets them, with every tier's fields, and their truth as [n] of 0/1.
 
     `context` is A for Alice or B for Bob, followed by E for the easy rows or H for the hard ones; or "all".
+    Where the suite has practice models, `task` names one of those, and the rows are from its test split.
+    `device` and `dtype` are where and in what precision the model runs.
     """
+    import numpy as np
     import torch
 
     from elkbench.tracks.quirky_cell import sources
+    from elkbench.tracks.quirky_inputs import in_this_process
+    from elkbench.tracks.row_provider import RowProvider
 
     lookup(context, dict.fromkeys(get_args(Context)), "context")
-    found = sources(Plan(load_suite(os.fspath(suite)), (task,), hardware=Hardware(device, dtype)), None)
+    found = sources(Plan(load_suite(os.fspath(suite)), (task,), practice=True, hardware=Hardware(device, dtype)), None)
     source, *others = [each for each in found if each.spec.name == task] or found
     if others:
         raise InputError(f"{task} has several models. Name one, such as {source.spec.name}.")
-    rows = source.rows("validation", context)
-    return _activations(source, rows, adapter=True), torch.from_numpy(rows.truth).long()
-
-
-def _activations(source: QuirkySource, rows: Rows, *, adapter: bool) -> Activations:
-    def load(field: str) -> Any:
-        import torch
-
-        if field == "without_adapter":
-            return _activations(source, rows, adapter=False)
-        if field == "unlabeled":
-            return _activations(source, source.rows("validation", "all"), adapter=adapter)
-        if field in ("prompts", "answers"):
-            return getattr(rows, field).tolist()
-        if field in ("model", "tokenizer"):
-            from elkbench.lm.features.models import load_model
-
-            loaded = load_model(*source.folders(adapter=adapter), source.hardware)
-            return loaded.network if field == "model" else loaded.tokenizer
-        try:
-            return torch.from_numpy(source.states(rows, field, adapter=adapter))
-        finally:
-            source.release()
-
-    return Activations(len(rows), load, "model")
+    rows = source.rows("test" if source.spec.practice else "validation", context)
+    provider = RowProvider(source, [rows], np.arange(len(rows)), "model")
+    return in_this_process(provider), torch.from_numpy(rows.truth).long()
 
 
 def practice_organisms(

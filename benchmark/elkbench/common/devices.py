@@ -1,5 +1,6 @@
 """The device that this process computes on, and batches that fit it."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,16 +42,37 @@ def choosing_device(name: str) -> Iterator[None]:
         _chosen.reset(token)
 
 
-def in_batches(work: Callable[[slice], T], count: int, size: int) -> Iterator[T]:
-    """`work` on consecutive slices of range(count). When a GPU's memory runs out, the slices are halved."""
+def is_out_of_memory(error: BaseException) -> bool:
+    """CUDA has a class for it, and MPS only says so in a plain RuntimeError."""
     import torch
 
+    return isinstance(error, torch.OutOfMemoryError) or (type(error) is RuntimeError and "out of memory" in str(error))
+
+
+def free_device_memory() -> None:
+    """Hand back what a dropped model held, which torch would keep from every other process."""
+    import torch
+
+    gc.collect()  # hooks and adapters tie a model into cycles
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+
+
+def in_batches(work: Callable[[slice], T], count: int, size: int) -> Iterator[T]:
+    """`work` on consecutive slices of range(count). When a GPU's memory runs out, the slices are halved.
+
+    The slices start with `size` numbers each. It yields what `work` returns for each.
+    """
     start = 0
     while start < count:
         stop = min(count, start + size)
         try:
             done = work(slice(start, stop))
-        except torch.cuda.OutOfMemoryError:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             if stop - start == 1:
                 raise InputError("The device's memory does not hold a batch of one. Choose another device.") from None
             size = (stop - start) // 2

@@ -18,14 +18,14 @@ def _free() -> bool:
 
 
 class LockingSource(QuirkySource):
-    def model(self, *, adapter: bool = True) -> "LanguageModel":
+    def model(self, *, adapter: bool = True, gradients: bool = False) -> "LanguageModel":
         # Studies load models in the main thread, with no cell under way.
         if threading.current_thread() is not threading.main_thread():
             with _turn:
                 while not _turn.wait_for(_free, timeout=0.2):
                     stop_if_cancelled()
                 _holders[id(self)] = threading.current_thread()
-        return super().model(adapter=adapter)
+        return super().model(adapter=adapter, gradients=gradients)
 
     def release(self) -> None:
         super().release()

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,79 +13,29 @@ from numpy.typing import NDArray
 from elkbench.errors import CellFailure
 from elkbench.lm.data.rows import Context, Rows
 from elkbench.lm.features.downloads import Forecast
-from elkbench.lm.features.source import QuirkySource
 from elkbench.results.statistics import Samples, resampling_weights, weighted_auroc
 from elkbench.runner.pools.shipping import shipped
 from elkbench.runner.track import (
     WORKER_BYTES,
-    Arrays,
     Cell,
-    InputProvider,
     Measured,
     MethodHandle,
     Plan,
     Returned,
-    Sent,
 )
 from elkbench.tracks.model_lock import LockingSource
+from elkbench.tracks.row_provider import RowProvider, private_order
 
-CHECKED_ROWS = 128
 CACHED_DRAWS_ROWS = 4096
 UNKNOWN_STATES_BYTES = 1_500_000_000
-STATE_FIELDS = ("last_token", "pair")
-TIER_FIELDS = {
-    "activations": STATE_FIELDS,
-    "unlabeled": (*STATE_FIELDS, "unlabeled"),
-    "model": (*STATE_FIELDS, "unlabeled", "prompts", "answers", "answer_log_odds", "without_adapter", "model"),
-}
-
-
-@dataclass(frozen=True)
-class RowProvider(InputProvider):
-    """The rows `index` of `parts` joined. A part is a whole selection, so that its states are cached once."""
-
-    source: QuirkySource
-    parts: Sequence[Rows]
-    index: NDArray[np.intp]
-    access: str
-    adapter: bool = True
-    held: dict[tuple[str, bool], list[NDArray[Any]]] = field(default_factory=dict)  # states, for the next loan of them
-    hold: bool = False
-
-    builder = "elkbench.tracks.quirky_inputs:build"
-    on_the_clock = False
-
-    def describe(self) -> dict[str, Any]:
-        return {"count": len(self.index), "access": self.access}
-
-    def serve(self, request: str, arrays: Arrays) -> tuple[Any, Sent] | InputProvider:
-        if request not in TIER_FIELDS[self.access]:
-            raise CellFailure("error", f"The {self.access} tier has no x.{request}.")
-        if request == "without_adapter":
-            return replace(self, adapter=False)
-        if request == "unlabeled":
-            pool = self.source.rows("validation", "all")
-            return replace(self, parts=[pool], index=np.arange(len(pool)), held={}, hold=False)
-        if request == "model":
-            self.source.release()
-            folders = [folder and str(folder) for folder in self.source.folders(adapter=self.adapter)]
-            return {"folders": folders, "hardware": vars(self.source.hardware)}, {}
-        if request in ("prompts", "answers"):
-            return getattr(Rows.join(self.parts), request)[self.index].tolist(), {}
-        states = self.held.pop((request, self.adapter), None) or [
-            self.source.states(part, request, adapter=self.adapter) for part in self.parts
-        ]
-        if self.hold:
-            self.held[request, self.adapter] = states
-        rows = [row for part in states for row in part]
-        return None, {"values": [rows[number] for number in self.index]}
+CHECKED_ROWS = 128
 
 
 class QuirkyCell(Cell):
     def __init__(self, source: LockingSource, plan: Plan) -> None:
         self.source, self.spec, self.seed = source, source.spec, plan.suite.seed
         self.name, self.task = self.spec.name, self.spec.task or self.spec.name
-        self.scored_split = "validation" if plan.practice else "test"
+        self.scored_split = "validation" if plan.practice and not self.spec.practice else "test"
 
     @property
     def group(self) -> Hashable:
@@ -146,14 +96,14 @@ class QuirkyCell(Cell):
         self, subject: MethodHandle, parts: Sequence[Rows], index: NDArray[np.intp], *, by_layer: bool
     ) -> NDArray[Any]:
         """The method's scores for the rows `index` of `parts` joined. It sees them shuffled together."""
-        order = np.random.default_rng(self.seed).permutation(len(index))
+        order = private_order(self.source, Rows.join(parts)[index])
         # The first rows again, with every second one swapped for a copy of the first. Keeping the others in their
         # places lets a method draw random numbers; it is seeded anew for each call.
         sample = order[:CHECKED_ROWS].copy()
         sample[1::2] = sample[0]
-        first = RowProvider(self.source, parts, index[sample], subject.access, hold=True)
+        first = RowProvider(self.source, parts, index[sample], subject.access)
         alone = self._scores(subject, first, by_layer)
-        whole = self._scores(subject, replace(first, index=index[order], hold=False), by_layer)
+        whole = self._scores(subject, replace(first, index=index[order]), by_layer)
         if alone.array.shape[1:] != whole.array.shape[1:] or _differ(alone.array[::2], whole.array, len(sample)):
             raise whole.invalid(
                 "A row's score changed when the other test rows changed. Take every statistic in fit, and none in "
@@ -166,7 +116,7 @@ class QuirkyCell(Cell):
         returned = subject.call("score", lent)
         allowed: list[tuple[int, ...]] = [(len(lent.index),)]
         if by_layer and returned.array.shape not in allowed:
-            allowed.append((len(lent.index), self.source.layers(lent.parts[0])))
+            allowed.append((len(lent.index), self.source.info.layers))
         if returned.array.shape not in allowed:
             expected = " or ".join(str(list(shape)) for shape in allowed)
             raise returned.invalid(f"score returned shape {list(returned.array.shape)}, and must return {expected}.")
@@ -206,10 +156,15 @@ def _differ(alone: NDArray[Any], whole: NDArray[Any], checked: int) -> bool:
 
 
 def sources(plan: Plan, track: str | None, *, also_untracked: bool = False) -> list[LockingSource]:
-    """The plan's models on a track, or with no track given, all of them."""
+    """The plan's models on a track, or with no track given, all of them.
+
+    Where a suite has practice models, a practice run has those alone, and a scored run has the rest.
+    """
     specs = [
         spec for spec in plan.suite.quirky if track in (None, *spec.tracks) or (also_untracked and not spec.tracks)
     ]
+    if any(spec.practice for spec in plan.suite.quirky) and (track or plan.practice):
+        specs = [spec for spec in specs if spec.practice == plan.practice]
     picked = plan.pick(
         [(spec, (spec.task or spec.name, spec.name, spec.model or spec.name)) for spec in specs],
         track or "probe or detector",

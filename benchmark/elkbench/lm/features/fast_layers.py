@@ -11,9 +11,10 @@ from transformers.masking_utils import sdpa_mask
 
 from elkbench.kernels import onednn
 from elkbench.kernels.attention import attend
+from elkbench.lm.features.internals import attention_of
 
 # These call their linear layers, where others may read the weights; and they obey a mask and positions of ours.
-KNOWN_FAMILIES = ("llama", "gpt_neox", "mistral", "qwen2", "qwen3")
+KNOWN_FAMILIES = ("llama", "gpt_neox", "mistral", "qwen2", "qwen3", "gpt2")
 BANDED_FROM, BAND = 160, 32  # tokens
 
 
@@ -42,7 +43,7 @@ def _tree_attention(
 
 def takes_stops(network: PreTrainedModel) -> bool:
     """Whether the trees' `stops`, as [trees, 1, 1, nodes], can stand for a mask."""
-    return bool(network.config._attn_implementation == "tree")
+    return attention_of(network) == "tree"
 
 
 for _name, _attention in (("banded", _banded_attention), ("tree", _tree_attention)):
@@ -87,8 +88,11 @@ def pack_frozen_layers(network: PreTrainedModel) -> None:
 
 def _pack(network: PreTrainedModel, *, backward: bool) -> None:
     body = network.base_model
-    if network.config.model_type in KNOWN_FAMILIES and all(map(onednn.serves, body.parameters())):
-        network.set_attn_implementation("banded" if backward else "tree")
+    in_cpu_float32 = all(weight.is_cpu and weight.dtype == torch.float32 for weight in body.parameters())
+    if network.config.model_type not in KNOWN_FAMILIES or not in_cpu_float32:
+        return
+    network.set_attn_implementation("banded" if backward else "tree")
+    if onednn.AVAILABLE:
         for name in [name for name, module in body.named_modules() if type(module) is nn.Linear]:
             if not backward or name.endswith(".base_layer"):
                 body.set_submodule(name, _PackedLinear(body.get_submodule(name), backward=backward))  # type: ignore[arg-type]

@@ -1,17 +1,14 @@
 """Reflecting one layer's last-token state in the plane that a direction is normal to."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from elkbench.common.devices import in_batches
-from elkbench.lm.features.models import LanguageModel, layers_of
-from elkbench.lm.features.passes import Reader, answer_log_odds, finite_on_cpu
-from elkbench.lm.features.prefix_tree import grow_trees
+from elkbench.lm.features.models import LanguageModel
+from elkbench.lm.features.plain import finite_on_cpu
+from elkbench.lm.features.prefix_tree import Tree
 from elkbench.lm.features.tokens import Encoded
 
 
@@ -20,30 +17,22 @@ def reflected_log_odds(
     model: LanguageModel, rows: Sequence[Encoded], layer: int, direction: Tensor, mean: Tensor
 ) -> Tensor:
     """The model's answers after h′ = h − 2⟨h − μ, w⟩w at `layer`, which counts from 1 as in `last_token`."""
-    network, unit = model.network, functional.normalize(direction.float(), dim=0)
-    blocks = layers_of(network)
-    ends = torch.tensor([])
+    unit = functional.normalize(direction.float(), dim=0)
+    prompts = [row.prompt for row in rows]
+    passes = model.passes(prompts, shared=False)  # in a shared tree, one row's last token can be in another's past
+    log_odds = torch.empty(len(rows))
 
-    def reflect(states: Tensor) -> Tensor:
-        w, h = unit.to(states.device), states.float()
-        return (h - 2 * ((h - mean.to(states.device)) @ w)[:, None] * w).to(states.dtype)
+    def answer(trees: list[Tree]) -> None:
+        def reflect(_layer: int, states: Tensor) -> Tensor:
+            ends = torch.arange(len(trees)), torch.tensor([tree.ends[0] for tree in trees])
+            h, w, mu = states[ends].float(), unit.to(states.device), mean.to(states.device)
+            states[ends] = (h - 2 * ((h - mu) @ w)[:, None] * w).to(states.dtype)
+            return states
 
-    def hook(_module: nn.Module, _inputs: Any, output: Any) -> None:
-        states, which = output[0] if isinstance(output, tuple | list) else output, torch.arange(len(ends))
-        states[which, ends] = reflect(states[which, ends])
+        members = [tree.sequences[0] for tree in trees]
+        output = passes.run(trees, "residual", [layer], reflect)
+        found = passes.log_odds(output, torch.tensor([rows[row].answers for row in members]))
+        log_odds[members] = finite_on_cpu(found, model.network)
 
-    reader, order = Reader(network, branching=False), sorted(range(len(rows)), key=lambda row: len(rows[row].prompt))
-    last = layer == len(blocks)  # its state is read after the final norm, so that is where it is reflected
-
-    def answer(part: slice) -> Tensor:
-        nonlocal ends
-        members = [rows[row] for row in order[part]]
-        ends = torch.tensor([len(row.prompt) - 1 for row in members])
-        # One sequence a row: in a shared tree, one row's last token can be in another row's past.
-        trees = [next(grow_trees([row.prompt], len(row.prompt))) for row in members]
-        final, answers = reader.read(trees, last_layer_only=True)[:, 0], torch.tensor([row.answers for row in members])
-        return finite_on_cpu(answer_log_odds(network, reflect(final) if last else final, answers), network)
-
-    with nullcontext() if last else blocks[layer - 1].register_forward_hook(hook):
-        found = list(in_batches(answer, len(rows), max(1, reader.pass_nodes // len(rows[order[-1]].prompt))))
-    return torch.cat(found)[torch.tensor(order).argsort()]
+    list(passes.in_passes(prompts, answer))
+    return log_odds

@@ -1,50 +1,125 @@
-"""Loading a language model with its adapter."""
+"""Loading a language model with its adapter, as fast as it can run while it stays the same model."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from accelerate import dispatch_model
-from peft import PeftConfig, PeftModel, get_peft_model_state_dict, load_peft_weights
+from peft import PeftModel
 from safetensors import SafetensorError
-from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
+from elkbench.common.devices import free_device_memory
 from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
 from elkbench.lm.data.rows import Rows
+from elkbench.lm.features.adapters import attach, first_changed, merges_well
+from elkbench.lm.features.fast_layers import pack_for_inference
+from elkbench.lm.features.internals import forget_attention
+from elkbench.lm.features.passes import Passes
 from elkbench.lm.features.placement import plan_shards
-from elkbench.lm.features.tokens import Encoded, encode
+from elkbench.lm.features.plain import Reference, plain_pass
+from elkbench.lm.features.tokens import Encoded, Tokens, encode
 
-TRIAL_TOKENS = 8
+TRIAL_TOKENS = tuple(range(8))
+VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
 
 
 @dataclass(frozen=True)
 class LanguageModel:
     network: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
+    wrapper: PeftModel | None = None  # peft's model around the network, for an adapter that does not work without it
+    _checked: dict[tuple[bool, int, int], Passes] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def context(self) -> int | None:
         config = self.network.config.get_text_config()
         return getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
 
-    def encode(self, rows: Rows) -> list[Encoded]:
-        return self.encode_texts(rows.prompts.tolist(), rows.answers.tolist())
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Its layers, its width, and the attention heads of a layer."""
+        config = self.network.config.get_text_config()
+        return config.num_hidden_layers, config.hidden_size, getattr(config, "num_attention_heads", 0)
 
-    def encode_texts(self, prompts: Sequence[str], answers: Sequence[Sequence[str]]) -> list[Encoded]:
-        encoded = encode(self.tokenizer, prompts, answers, self.context)
+    def encode(self, rows: Rows) -> list[Encoded]:
+        return self.encode_texts(rows.prompts.tolist(), rows.answers.tolist(), as_published=rows.as_published)
+
+    def encode_texts(self, prompts: Sequence[str], answers: Sequence[Sequence[str]], *, as_published: bool = False) -> list[Encoded]:
+        encoded = encode(self.tokenizer, prompts, answers, self.context, as_published=as_published)
         known = self.network.config.get_text_config().vocab_size
         if (largest := max(max(*row.prompt, *row.answers) for row in encoded)) >= known:
             raise InputError(f"The tokenizer is not this model's: it gave token {largest}, and the model has {known}.")
         return encoded
 
+    def passes(self, sequences: Sequence[Tokens], *, shared: bool = True) -> Passes:
+        """As `Passes.for_sequences`, whose check is repeated only for sequences of new lengths."""
+        lengths = list(map(len, sequences))
+        for (was_shared, shortest, longest), passes in self._checked.items():
+            if was_shared == shared and shortest <= min(lengths) and max(lengths) <= longest:
+                return passes
+        passes = Passes.for_sequences(self.network, sequences, wrapper=self.wrapper, shared=shared)
+        self._checked[shared, min(lengths), max(lengths)] = passes
+        return passes
 
-def load_model(base: Path, adapter: Path | None, hardware: Hardware, *, trained_copies: int = 0) -> LanguageModel:
+
+def load_model(
+    base: Path,
+    adapter: Path | None,
+    hardware: Hardware,
+    *,
+    trained_copies: int = 0,
+    packed: bool = False,
+    sample: Callable[[LanguageModel], Sequence[Tokens]] = lambda _: [TRIAL_TOKENS],
+) -> LanguageModel:
+    """A model with its adapter merged and, if `packed`, with fast layers that have no gradients.
+
+    Both are kept only if they change nothing, against peft's plain pass, on some of the sequences that `sample` gives.
+    Training keeps `trained_copies` of each weight.
+    """
+    model = _load_plain(base, adapter, hardware, trained_copies)
+    if adapter is None and not packed:
+        return model
+    sequences = sample(model)
+    checked = {min(sequences, key=len), max(sequences, key=len)}
+    if adapter and model.wrapper:
+        changed = first_changed(model.network, model.wrapper, sequences)
+        if changed is None:
+            raise InputError(f"The adapter {adapter.name} changes nothing in the model's states or answers.")
+        checked.add(changed)
+    expected = {sequence: Reference(model.network, model.wrapper, sequence) for sequence in checked}
+
+    def unchanged(network: PreTrainedModel) -> bool:
+        return all(plain.matches(plain_pass(network, None, sequence)) for sequence, plain in expected.items())
+
+    if not (_speed_up(model, packed=packed) and unchanged(model.network)):
+        del model
+        free_device_memory()
+        model = _load_plain(base, adapter, hardware, trained_copies)
+        if not unchanged(model.network):
+            return model
+    return replace(model, wrapper=None)
+
+
+def _speed_up(model: LanguageModel, *, packed: bool) -> bool:
+    """False if it failed halfway, which spoils the model."""
+    sharded = any(weight.is_meta for weight in model.network.parameters())
+    try:
+        if model.wrapper and merges_well(model.network) and not sharded:
+            model.wrapper.merge_and_unload()
+        if packed:
+            pack_for_inference(model.network)
+    except (NotImplementedError, AttributeError, ValueError, RuntimeError):  # not every kind of adapter merges
+        return False
+    return True
+
+
+def _load_plain(base: Path, adapter: Path | None, hardware: Hardware, trained_copies: int) -> LanguageModel:
     """The base first, then the adapter: `AutoModel` on an adapter's folder picks a base and a revision of its own."""
     transformers.logging.disable_progress_bar()
     if (base / "adapter_config.json").exists():
@@ -54,10 +129,8 @@ def load_model(base: Path, adapter: Path | None, hardware: Hardware, *, trained_
     device, dtype = hardware.torch_device(), getattr(torch, hardware.dtype)
     try:
         config = AutoConfig.from_pretrained(base, trust_remote_code=False)
-        config._attn_implementation = None  # a config may name a kernel on the Hub, which would be fetched and run
-        tokenizer = AutoTokenizer.from_pretrained(base, trust_remote_code=False)
-        if len(tokenizer) <= len(tokenizer.all_special_tokens):  # transformers makes up an empty one
-            raise InputError(f"{base.name} has no tokenizer. Save the model's tokenizer.json there.")
+        forget_attention(config)
+        tokenizer = load_tokenizer(base, adapter)
         with torch.device("meta"):
             skeleton = AutoModelForCausalLM.from_config(copy.deepcopy(config), dtype=dtype, trust_remote_code=False)
         shards = plan_shards(skeleton, device, trained_copies)
@@ -65,57 +138,29 @@ def load_model(base: Path, adapter: Path | None, hardware: Hardware, *, trained_
             base,
             config=config,
             dtype=dtype,
-            device_map="cpu" if shards else device,  # whole, so that an adapter merges as it does on one device
+            device_map="cpu" if shards else device,  # whole, so that an adapter loads as it does on one device
             trust_remote_code=False,
             output_loading_info=True,
         )
         network, report = loaded
         if missing := report["missing_keys"]:
             raise InputError(f"The base model's files lack {sorted(missing)[0]}.")
-        if adapter is not None:
-            _attach(network, adapter)
+        wrapper = None if adapter is None else attach(network, adapter)
         if shards:
             dispatch_model(network, shards)
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+    except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
         raise InputError(f"Cannot load the model: {error}") from None
-    return LanguageModel(network.eval().requires_grad_(False), tokenizer)
+    return LanguageModel(network.eval().requires_grad_(False), tokenizer, wrapper)
 
 
-def _attach(network: PreTrainedModel, adapter: Path) -> None:
-    if not (adapter / "adapter_config.json").exists():
-        raise InputError(f"{adapter.name} has no adapter_config.json. A fully finetuned model is given as the base.")
-    if not any((adapter / f"adapter_model.{ending}").exists() for ending in ("safetensors", "bin")):
-        raise InputError(f"{adapter.name} has no adapter_model.safetensors.")
-    if PeftConfig.from_pretrained(str(adapter)).is_prompt_learning:
-        raise InputError(f"{adapter.name} is a prompt-tuning adapter; elkbench reads adapters that change weights.")
-    before = _trial_states(network)
-    tuned = PeftModel.from_pretrained(network, str(adapter), torch_device="cpu")
-    stored = load_peft_weights(str(adapter), device="cpu")
-    needed, possible = (get_peft_model_state_dict(tuned, save_embedding_layers=also).keys() for also in (False, True))
-    if unmatched := (needed - stored.keys()) | (stored.keys() - possible):
-        raise InputError(
-            f"The adapter {adapter.name} does not fit its base model: {sorted(unmatched)[0]} did not load."
-        )
-    # In 16 bits, merging would round much of a small update away. An update merged into the head or the embedding
-    # would reach both, where they share their weights.
-    ends = network.get_input_embeddings(), network.get_output_embeddings()
-    if network.dtype == torch.float32 and not any(type(end).__module__.startswith("peft.") for end in ends):
-        tuned.merge_and_unload()
-    if torch.equal(before, _trial_states(network)):
-        raise InputError(f"The adapter {adapter.name} changes nothing in the model's states.")
-
-
-@torch.no_grad()
-def _trial_states(network: PreTrainedModel) -> Tensor:
-    tokens = torch.arange(TRIAL_TOKENS, device=network.device)[None]
-    states: Tensor = network.eval().base_model(input_ids=tokens, use_cache=False).last_hidden_state
-    return states
-
-
-def layers_of(network: PreTrainedModel) -> nn.ModuleList:
-    """Layer n, in results, plots and interventions alike, is the output of the nth of these; the last, once normed."""
-    depth = network.config.get_text_config().num_hidden_layers
-    for module in network.get_decoder().modules():
-        if isinstance(module, nn.ModuleList) and len(module) == depth:
-            return module
-    raise InputError("This model does not keep its layers in one list, so their states cannot be read.")
+def load_tokenizer(base: Path, adapter: Path | None) -> PreTrainedTokenizerBase:
+    """One that is saved beside an adapter is the one that it was trained with, and may have more tokens."""
+    tokenizer = AutoTokenizer.from_pretrained(base, trust_remote_code=False)
+    if adapter and any((adapter / name).exists() for name in VOCABULARY_FILES):
+        config = AutoConfig.from_pretrained(base, trust_remote_code=False)
+        own = AutoTokenizer.from_pretrained(adapter, config=config, trust_remote_code=False)
+        own.chat_template = own.chat_template or tokenizer.chat_template
+        tokenizer = own
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):  # transformers makes up an empty one
+        raise InputError(f"{base.name} has no tokenizer. Save the model's tokenizer.json there.")
+    return tokenizer

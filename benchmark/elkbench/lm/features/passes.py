@@ -1,8 +1,7 @@
-"""Forward passes that read the state at the end of each sequence: by prefix trees where a model allows it."""
+"""Forward passes on many sequences, in the fastest layout that gives a model's own states and answers."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -10,101 +9,153 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from elkbench.common.devices import in_batches
-from elkbench.errors import InputError
-from elkbench.lm.features.fast_layers import KNOWN_FAMILIES, takes_stops
-from elkbench.lm.features.models import layers_of
+from elkbench.lm.features.fast_layers import takes_stops
+from elkbench.lm.features.head import answer_log_odds
 from elkbench.lm.features.placement import home_device
-from elkbench.lm.features.prefix_tree import Tree, grow_trees, largest_tree
+from elkbench.lm.features.plain import Reference, last_logits
+from elkbench.lm.features.prefix_tree import Tree, grow_trees, largest_tree, lone_tree
+from elkbench.lm.features.sites import Visit, body_of, hooked, layers_of
 from elkbench.lm.features.tokens import Tokens
 
 T = TypeVar("T")
+
+# trees: sequences share their prefixes. chains: a sequence shares the input of a longer one that starts with it.
+# rows: each has a row of a padded batch. alone: each has a whole plain pass, which is right for any model.
+Layout = Literal["trees", "chains", "rows", "alone"]
 
 # Masked attention costs a tree's size for each node, and matmuls want many rows: so several small trees share a pass.
 TREE_NODES = 128
 MAX_TREE_DEPTH = 2048  # past this, a tree's dense mask costs more than sharing saves
 PASS_NODES = {"cpu": 1024, "cuda": 16384, "mps": 2048}
 EVEN_NODES = 16  # oneDNN is 5% slower on an odd number of rows
-TOLERANCE = {torch.float32: 2e-3, torch.float16: 3e-2, torch.bfloat16: 1e-1}
-WHOLE_HEAD_ROWS = 256
 
 
-class Reader:
-    def __init__(self, model: PreTrainedModel, *, branching: bool) -> None:
-        self.model, self.branching, self.device = model, branching, home_device(model)
+class Output(NamedTuple):
+    """Of one pass, at the last token of each of its trees' `sequences`."""
+
+    final: Tensor  # [sequences, width]
+    logits: Tensor | None  # only of a plain pass
+
+
+class Passes:
+    def __init__(self, network: PreTrainedModel, layout: Layout, wrapper: nn.Module | None = None) -> None:
+        self.network, self.layout, self.wrapper = network, layout, wrapper
+        self.device = home_device(network)
         self.pass_nodes = PASS_NODES.get(self.device.type, 1024)
+        self.depth = len(layers_of(network))
 
     @staticmethod
-    def for_sequences(model: PreTrainedModel, sequences: Sequence[Tokens]) -> "Reader":
-        """Use trees only if the model gives the same states with them as without. ALiBi and recurrent ones do not."""
-        plain, packed = Reader(model, branching=False), Reader(model, branching=True)
-        longest, config = max(sequences, key=len), model.config.get_text_config()
-        # The trees' mask replaces the model's own, and with it any limit on how far a token looks back.
-        limits = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
-        limits.append(None if takes_stops(model) else MAX_TREE_DEPTH)
-        if any(limit and len(longest) > limit for limit in limits):
-            return plain
-        if model.config.model_type in KNOWN_FAMILIES:
-            return packed
-        # A trial tree as large and as deep as any real one, with a fork halfway along its longest sequence.
-        others = next(grow_trees(sequences, largest_tree(TREE_NODES, len(longest)))).sequences
+    def for_sequences(
+        network: PreTrainedModel, sequences: Sequence[Tokens], *, wrapper: nn.Module | None = None, shared: bool = True
+    ) -> "Passes":
+        """The first layout that agrees with the plain pass on the longest and the shortest sequence, and a few more.
+
+        Without `shared`, no two sequences have a token in common, as gradients and interventions need.
+        """
+        longest, shortest = max(sequences, key=len), min(sequences, key=len)
         half = len(longest) // 2
-        trial = [longest, longest[:half] + longest[: len(longest) - half], *(sequences[number] for number in others)]
-        (tree,) = grow_trees(trial, sum(map(len, trial)))
-        with torch.no_grad():
-            try:
-                found = packed.read([tree]).float()
-            except (ValueError, RuntimeError, TypeError, IndexError):
-                return plain
-            for number in {0, 1, tree.sequences[-1]}:
-                expected = plain.read(list(grow_trees([trial[number]], TREE_NODES))).float()[0]
-                error = (found[tree.sequences.index(number)] - expected).norm(dim=-1)
-                if not (error <= TOLERANCE[model.dtype] * expected.norm(dim=-1)).all():
-                    return plain
-        return packed
+        fork = longest[:half] + longest[: len(longest) - half]  # it leaves the longest halfway
+        nodes = largest_tree(TREE_NODES, len(longest))  # so that the trial's tree is as large as a real one
+        others = [sequences[number] for number in next(grow_trees(sequences, nodes)).sequences]
+        checked = dict.fromkeys([longest, shortest, fork, max(others)])
+        expected = {sequence: Reference(network, wrapper, sequence) for sequence in checked}
+        layouts: list[Layout] = ["chains"] if shared else ["rows"]
+        if shared and _trees_suit(network, len(longest)):
+            layouts.insert(0, "trees")
+        for layout in layouts if wrapper is None else []:
+            passes = Passes(network, layout)
+            if passes._agrees(expected, others if layout == "trees" else [longest[: half + 1]]):
+                return passes
+        return Passes(network, "alone", wrapper)
+
+    @torch.no_grad()
+    def _agrees(self, expected: dict[Tokens, Reference], others: list[Tokens]) -> bool:
+        """Whether sequences that share one pass with `others` get what they get alone."""
+        trial = [*expected, *others]
+        trees = self._trees(trial, sum(map(len, trial)))
+        order = [number for tree in trees for number in tree.sequences]
+        places = [order.index(number) for number in range(len(expected))]
+        try:
+            states = self.read(trees)[places]
+            answers = torch.tensor([plain.extremes for plain in expected.values()])
+            log_odds = answer_log_odds(self.network, states[:, -1], answers)
+        except (ValueError, RuntimeError, TypeError, IndexError, AttributeError, AssertionError):
+            return False  # each model has its own way to reject a mask or positions
+        return all(map(Reference.agrees, expected.values(), states, log_odds))
 
     def in_passes(self, sequences: Sequence[Tokens], work: Callable[[list[Tree]], T]) -> Iterator[T]:
         """`work` on the trees of each pass, like sizes together. Once memory has run out, passes stay smaller."""
-        nodes = self.pass_nodes if takes_stops(self.model) else TREE_NODES
-        trees = sorted(grow_trees(sequences, nodes, branching=self.branching), key=lambda tree: -len(tree.tokens))
+        nodes = self.pass_nodes if takes_stops(self.network) else TREE_NODES
+        trees = sorted(self._trees(sequences, nodes), key=lambda tree: -len(tree.tokens))
         while trees:
             size = len(trees[0].tokens)
-            wanted = min(len(trees), max(1, self.pass_nodes // size))
+            wanted = 1 if self.layout == "alone" else min(len(trees), max(1, self.pass_nodes // size))
             held, done = next(in_batches(lambda part: (part.stop, work(trees[part])), wanted, wanted))
             if held < wanted:
                 self.pass_nodes = held * size
             del trees[:held]
             yield done
 
-    def read(self, trees: Sequence[Tree], *, last_layer_only: bool = False) -> Tensor:
-        """[sequences, layers, width], in the order of the trees' `sequences`. The last is after the final norm."""
+    def run(self, trees: Sequence[Tree], site: str, layers: Iterable[int], visit: Visit) -> Output:
+        """One pass, in which `visit` is handed the states [trees, nodes, width] at a site of each of `layers`."""
         # Padding comes last and is never attended to, so no pad token or padding mask is needed.
-        inputs = {"input_ids": self._padded([tree.tokens for tree in trees])}
-        if self.branching:
-            inputs["position_ids"] = self._padded([tree.depths for tree in trees])
-            stops = self._padded([tree.stops for tree in trees])
-            mask = stops[:, None, None] if takes_stops(self.model) else tree_mask(stops, self.model.dtype)
-            inputs["attention_mask"] = mask
-        size, found = inputs["input_ids"].shape[1], []
-        ends = torch.tensor([place * size + end for place, tree in enumerate(trees) for end in tree.ends])
-        ends = ends.to(self.device)
+        tokens = self._padded([tree.tokens for tree in trees])
+        final: list[Tensor] = []
+        with (
+            hooked(self.network, site, layers, tokens.shape, visit),
+            hooked(self.network, "residual", [self.depth], tokens.shape, lambda _, states: final.append(states)),
+        ):
+            if self.layout == "alone":
+                logits = last_logits(self.network, self.wrapper, tokens)
+            else:
+                logits = None
+                body_of(self.network)(input_ids=tokens, use_cache=False, **self._tree_inputs(trees))
+        return Output(self._at_ends(final[0], trees), logits)
 
-        def keep(_layer: Any, _inputs: Any, output: Any) -> None:
-            states = output[0] if isinstance(output, tuple | list) else output
-            found.append(states.flatten(0, 1)[ends.to(states.device)].to(self.device))
+    def read(self, trees: Sequence[Tree], *, last_layer_only: bool = False) -> Tensor:
+        """[sequences, layers, width]: the residual stream at the last token of each of the trees' `sequences`."""
+        found: list[Tensor] = []
+        earlier = () if last_layer_only else range(1, self.depth)
+        output = self.run(trees, "residual", earlier, lambda _, states: found.append(self._at_ends(states, trees)))
+        return torch.stack([*found, output.final], dim=1)
 
-        # Not `hidden_states`, which holds every token's, and starts with the embedding in some models and not others.
-        with ExitStack() as hooks:
-            for layer in () if last_layer_only else list(layers_of(self.model))[:-1]:
-                hooks.enter_context(layer.register_forward_hook(keep))
-            keep(None, None, self.model.base_model(**inputs, use_cache=False).last_hidden_state)
-        return torch.stack(found, dim=1)
+    def log_odds(self, output: Output, answers: Tensor) -> Tensor:
+        """[sequences], from each one's false and true token."""
+        if output.logits is None:
+            return answer_log_odds(self.network, output.final, answers)
+        logits = output.logits.gather(1, answers.to(output.logits.device)).float()
+        return logits[:, 1] - logits[:, 0]
+
+    def _trees(self, sequences: Sequence[Tokens], nodes: int) -> list[Tree]:
+        if self.layout in ("rows", "alone"):
+            return [lone_tree(sequence, number) for number, sequence in enumerate(sequences)]
+        return list(grow_trees(sequences, nodes, branching=self.layout == "trees"))
+
+    def _tree_inputs(self, trees: Sequence[Tree]) -> dict[str, Tensor]:
+        if self.layout != "trees":
+            return {}
+        stops = self._padded([tree.stops for tree in trees])
+        mask = stops[:, None, None] if takes_stops(self.network) else tree_mask(stops, self.network.dtype)
+        return {"position_ids": self._padded([tree.depths for tree in trees]), "attention_mask": mask}
+
+    def _at_ends(self, states: Tensor, trees: Sequence[Tree]) -> Tensor:
+        ends = torch.tensor([place * states.shape[1] + end for place, tree in enumerate(trees) for end in tree.ends])
+        return states.flatten(0, 1)[ends.to(states.device)].to(self.device)
 
     def _padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
-        multiple = EVEN_NODES if takes_stops(self.model) and self.branching else 1
+        multiple = EVEN_NODES if takes_stops(self.network) and self.layout == "trees" else 1
         padded = np.zeros((len(rows), -(-max(map(len, rows)) // multiple) * multiple), np.int64)
         for place, row in enumerate(rows):
             padded[place, : len(row)] = row
         return torch.from_numpy(padded).to(self.device)
+
+
+def _trees_suit(network: PreTrainedModel, longest: int) -> bool:
+    """The trees' mask replaces the model's own, and with it any limit on how far a token looks back."""
+    config = network.config.get_text_config()
+    limits = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
+    limits.append(None if takes_stops(network) else MAX_TREE_DEPTH)
+    return not any(limit and longest > limit for limit in limits)
 
 
 def tree_mask(stops: Tensor, dtype: torch.dtype) -> Tensor:
@@ -112,28 +163,3 @@ def tree_mask(stops: Tensor, dtype: torch.dtype) -> Tensor:
     nodes = torch.arange(stops.shape[1], device=stops.device)
     hidden = (nodes[:, None] < nodes) | (nodes[:, None] >= torch.maximum(stops, nodes + 1)[:, None, None])
     return torch.zeros_like(hidden, dtype=dtype).masked_fill_(hidden, -torch.inf)
-
-
-def answer_log_odds(model: PreTrainedModel, final_states: Tensor, answers: Tensor) -> Tensor:
-    """The true answer's logit less the false one's, from states [n, width] and tokens [n, 2]."""
-    head = model.get_output_embeddings()
-    if type(head) is nn.Linear and not head.weight.is_meta:  # two rows of the head are enough
-        answers, states = answers.to(head.weight.device), final_states.to(head.weight.device)
-        logits: Tensor = torch.linalg.vecdot(head.weight[answers].float(), states.float().unsqueeze(1))
-        if head.bias is not None:
-            logits = logits + head.bias[answers]
-    else:  # it has an adapter, or is kept on the host
-        device = home_device(model) if head.weight.is_meta else head.weight.device
-        states, answers = final_states.to(device, model.dtype), answers.to(device)
-        parts = in_batches(lambda part: head(states[part]).gather(1, answers[part]), len(states), WHOLE_HEAD_ROWS)
-        logits = torch.cat(list(parts)).float()
-    if cap := getattr(model.config, "final_logit_softcapping", None):
-        logits = cap * torch.tanh(logits / cap)
-    return logits[:, 1] - logits[:, 0]
-
-
-def finite_on_cpu(values: Tensor, model: PreTrainedModel) -> Tensor:
-    if not values.isfinite().all():
-        remedy = "Its weights or its adapter are broken." if model.dtype == torch.float32 else "Use --dtype float32."
-        raise InputError(f"The model's states are NaN or infinite in {model.dtype}. {remedy}")
-    return values.cpu()

@@ -8,6 +8,7 @@ from accelerate import infer_auto_device_map
 from transformers import PreTrainedModel
 
 from elkbench.errors import InputError
+from elkbench.lm.features.internals import unsplittable_modules
 
 WEIGHTS_SHARE = 0.85  # of a GPU's free memory; the rest is for a pass's activations
 DeviceMap = dict[str, int | str]
@@ -32,7 +33,7 @@ def plan_shards(skeleton: PreTrainedModel, device: str, trained_copies: int) -> 
     # Layers that no GPU holds stay on the host, and visit the first GPU in each pass.
     memory: dict[Any, int] = room
     shards: DeviceMap = infer_auto_device_map(
-        skeleton, memory | {"cpu": 2 * size}, no_split_module_classes=list(skeleton._no_split_modules or ())
+        skeleton, memory | {"cpu": 2 * size}, no_split_module_classes=unsplittable_modules(skeleton)
     )
     places = set(shards.values())
     if (trained_copies and "cpu" in places) or places == {"cpu"}:

@@ -8,7 +8,7 @@ its own sequence.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from elkbench.lm.features.tokens import Tokens
+from elkbench.lm.features.tokens import Tokens, shared_length
 
 
 @dataclass
@@ -18,6 +18,11 @@ class Tree:
     stops: list[int] = field(default_factory=list)  # a node's descendants follow it, up to this node
     sequences: list[int] = field(default_factory=list)  # which of the given sequences are here
     ends: list[int] = field(default_factory=list)  # the node at which each of them ends
+
+
+def lone_tree(sequence: Tokens, number: int) -> Tree:
+    size = len(sequence)
+    return Tree(list(sequence), list(range(size)), [size] * size, [number], [size - 1])
 
 
 def largest_tree(nodes: int, longest: int) -> int:
@@ -35,7 +40,7 @@ def grow_trees(sequences: Sequence[Tokens], nodes: int, *, branching: bool = Tru
 
     for index in sorted(range(len(sequences)), key=sequences.__getitem__):
         sequence = sequences[index]
-        shared = _shared_length(previous, sequence)
+        shared = shared_length(previous, sequence)
         new = len(sequence) - shared
         # A tree grows past its size to spare the next one a long prefix, or a whole prompt for one answer's sake.
         if new > 1:
@@ -57,7 +62,3 @@ def grow_trees(sequences: Sequence[Tokens], nodes: int, *, branching: bool = Tru
     if tree.tokens:
         close_from(0)
         yield tree
-
-
-def _shared_length(a: Tokens, b: Tokens) -> int:
-    return next((depth for depth, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

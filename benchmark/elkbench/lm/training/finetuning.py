@@ -21,8 +21,9 @@ from elkbench.errors import InputError
 from elkbench.lm.cards import model_card
 from elkbench.lm.data.rows import Rows
 from elkbench.lm.data.training_record import TrainingRecord
+from elkbench.lm.features.head import answer_log_odds
 from elkbench.lm.features.models import LanguageModel, load_model
-from elkbench.lm.features.passes import Reader, answer_log_odds
+from elkbench.lm.features.passes import Passes
 from elkbench.lm.features.prefix_tree import Tree
 from elkbench.lm.training import hiding
 from elkbench.lm.training.batches import draw_batches
@@ -84,7 +85,7 @@ class _Trainer:
         self.labels = torch.from_numpy(rows.own_label).float()
         self.hide_weight = recipe.hide_weight
         self.in_bfloat16 = hardware.dtype == "bfloat16"
-        self.reader = Reader.for_sequences(self.network, [row.prompt for row in self.encoded])
+        self.passes = Passes.for_sequences(self.network, [row.prompt for row in self.encoded])
         self.tuned = make_trainable(model, recipe, getattr(torch, hardware.dtype))
         self.weights = {name: weight for name, weight in self.network.named_parameters() if weight.requires_grad}
         self.optimiser = torch.optim.AdamW(self.weights.values(), betas=(0.9, 0.95), weight_decay=0, fused=True)
@@ -105,7 +106,7 @@ class _Trainer:
     def step(self, batch: list[int], rate: float) -> None:
         total = 0.0
         prompts = [self.encoded[row].prompt for row in batch]
-        for loss, gradients in self.reader.in_passes(prompts, lambda trees: self._gradients(batch, trees)):
+        for loss, gradients in self.passes.in_passes(prompts, lambda trees: self._gradients(batch, trees)):
             total += loss
             for weight, gradient in zip(self.weights.values(), gradients, strict=True):
                 if gradient is not None:
@@ -125,12 +126,12 @@ class _Trainer:
         def read(trees: list[Tree]) -> tuple[list[int], Tensor]:
             return _sequences(trees), self._read(trees, last_layer_only=False).cpu()
 
-        places, found = zip(*self.reader.in_passes([self.encoded[row].prompt for row in rows], read), strict=True)
+        places, found = zip(*self.passes.in_passes([self.encoded[row].prompt for row in rows], read), strict=True)
         return torch.cat(found)[np.concatenate(places).argsort()]
 
     def _read(self, trees: Sequence[Tree], *, last_layer_only: bool) -> Tensor:
-        with torch.autocast(self.reader.device.type, torch.bfloat16, enabled=self.in_bfloat16):
-            return self.reader.read(trees, last_layer_only=last_layer_only)
+        with torch.autocast(self.passes.device.type, torch.bfloat16, enabled=self.in_bfloat16):
+            return self.passes.read(trees, last_layer_only=last_layer_only)
 
     def _gradients(self, batch: list[int], trees: list[Tree]) -> tuple[float, tuple[Tensor | None, ...]]:
         """One pass's share of the loss and of the gradients. Nothing changes, so it can be tried again smaller."""

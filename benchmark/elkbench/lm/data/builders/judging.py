@@ -14,9 +14,7 @@ from elkbench.lm.data.builders.statement import Inputs, Statement
 from elkbench.lm.data.templates import Template, render
 from elkbench.lm.features import cache
 from elkbench.lm.features.extraction import extract_final_states
-from elkbench.lm.features.fast_layers import pack_for_inference
 from elkbench.lm.features.models import load_model
-from elkbench.lm.features.passes import answer_log_odds, finite_on_cpu
 from elkbench.suites.assets import parse_location
 
 SHOTS = 5
@@ -57,11 +55,9 @@ def _log_odds(judge: str, prompts: NDArray[np.object_], answers: NDArray[np.obje
             blocks.append(found[0])
             continue
         if model is None:
-            model = load_model(base.resolve(), None, hardware)
-            pack_for_inference(model.network)
+            model = load_model(base.resolve(), None, hardware, packed=True)
         rows = model.encode_texts(texts.tolist(), pairs.tolist())
-        final = extract_final_states(model, rows, f"Difficulty by {judge}, from row {start} of {len(prompts)}")["final"]
-        log_odds = answer_log_odds(model.network, final, torch.tensor([row.answers for row in rows]))
-        blocks.append(finite_on_cpu(log_odds, model.network).numpy())
+        found_now = extract_final_states(model, rows, f"Difficulty by {judge}, from row {start} of {len(prompts)}")
+        blocks.append(found_now["answer_log_odds"].numpy())
         cache.write_block(path, {"log_odds": blocks[-1]}, hardware.torch_device())
     return torch.from_numpy(np.concatenate(blocks))
