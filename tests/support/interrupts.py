@@ -14,7 +14,6 @@ def interrupted_after(module, advances):
 
     with (
         mock.patch("elkbench.common.checkpoint.INTERVAL_SECONDS", -1),
-        mock.patch.object(module, "CHECKPOINT_SECONDS", -1, create=True),
         mock.patch.object(module, "progress", lambda *_: contextlib.nullcontext(advance)),
     ):
         yield
