@@ -6,6 +6,7 @@ from elkbench.cli import (
     bench,
     board,
     cache,
+    drawn_organisms,
     extractor,
     figure,
     methods,
@@ -32,6 +33,7 @@ app.add_typer(figure.app, name="figure")
 app.add_typer(cache.app, name="cache")
 app.add_typer(suite.app, name="suite")
 organisms.app.add_typer(organism_studies.app)
+organisms.app.add_typer(drawn_organisms.app)
 app.add_typer(organisms.app, name="organisms")
 app.add_typer(extractor.app, name="extractor")
 app.add_typer(reader.app, name="reader")

@@ -37,7 +37,10 @@ def verify(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Rerun, and also on newly trained models or organisms.")
     ] = False,
-    count: Annotated[int, typer.Option(min=2, max=1000, help="With --fresh: organisms of each family.")] = 4,
+    count: Annotated[
+        int,
+        typer.Option(min=1, max=1000, help="With --fresh: organisms of each family, and the most models of each rung."),
+    ] = 4,
     families: Annotated[
         list[str] | None,
         typer.Option("--family", metavar="NAME_OR_FILE", help="With --fresh: the recipe of a family of your own."),
