@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from elkbench.board.exports import as_markdown, markdown_table, markdown_text
-from elkbench.board.places import Board
+from elkbench.board.folders import Board
 from elkbench.board.ranking import Row
 from elkbench.board.sections import Section, sections_of
 from elkbench.board.text import interval, number

@@ -1,4 +1,4 @@
-from elkbench.board.places import Board
+from elkbench.board.folders import Board
 from elkbench.board.ranking import Row, arrange
 from support.boards import add_entry, noise
 from support.commands import ROOT, answer, refusal

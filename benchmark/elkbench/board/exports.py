@@ -61,7 +61,7 @@ def markdown_text(text: str) -> str:
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int]) -> str:
-    rule = ["---" if place in left else "---:" for place in range(len(headings))]
+    rule = ["---" if index in left else "---:" for index in range(len(headings))]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (headings, rule, *rows))
 
 

@@ -28,8 +28,8 @@ def leads(resamples: Sequence[NDArray[np.float32]]) -> NDArray[np.bool_]:
     found = np.zeros((len(stacked), len(stacked)), bool)
     # A quantile for each pair is too slow for a large board. A count settles all but the pairs at this boundary.
     boundary = int(TAIL * (stacked.shape[1] - 1)) + 1
-    for place, own in enumerate(stacked):
-        rest, ahead = stacked[place + 1 :], found[place, place + 1 :]
+    for index, own in enumerate(stacked):
+        rest, ahead = stacked[index + 1 :], found[index, index + 1 :]
         reversals = (rest >= own).view(np.uint8).sum(axis=1, dtype=np.uint16)
         ahead[:] = reversals < boundary
         if (close := reversals == boundary).any():

@@ -110,10 +110,10 @@ def _ranked(rows: list[Row]) -> list[Row]:
     values = np.array([row.result.score.value or 0 for row in rows]).round(12)  # sums in another order are equal
     higher = values[:, None] > values
     ahead = higher.copy()  # an entry whose resamples are damaged is placed by its score alone
-    if paired := {place: row.resamples for place, row in enumerate(rows) if row.resamples is not None}:
+    if paired := {index: row.resamples for index, row in enumerate(rows) if row.resamples is not None}:
         ahead[np.ix_(list(paired), list(paired))] &= leads(list(paired.values()))
-    places = np.stack([1 + higher.sum(axis=0), 1 + ahead.sum(axis=0), len(rows) - ahead.sum(axis=1)], axis=1).tolist()
+    ranks = np.stack([1 + higher.sum(axis=0), 1 + ahead.sum(axis=0), len(rows) - ahead.sum(axis=1)], axis=1).tolist()
     return [
         replace(row, rank=rank, best_rank=best, worst_rank=worst)
-        for row, (rank, best, worst) in zip(rows, places, strict=True)
+        for row, (rank, best, worst) in zip(rows, ranks, strict=True)
     ]

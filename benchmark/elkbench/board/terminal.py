@@ -13,7 +13,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from elkbench.board.places import Board
+from elkbench.board.folders import Board
 from elkbench.board.ranking import Row, arrange, comparable
 from elkbench.board.sections import Section, sections_of, table_title
 from elkbench.board.text import TIES, interval, number, plain
@@ -64,7 +64,7 @@ class SectionTable:
             for name, heading in section.columns.items()
         ]
         if _span(tasks) > room:
-            letters = [chr(ord("A") + place % 26) * (1 + place // 26) for place in range(len(tasks))]
+            letters = [chr(ord("A") + index % 26) * (1 + index // 26) for index in range(len(tasks))]
             yield Text(", ".join(map("=".join, zip(letters, section.columns.values(), strict=True))), "dim")
             tasks = [_Column([letter], task.cells) for letter, task in zip(letters, tasks, strict=True)]
         if _span(tasks) > room:
@@ -149,8 +149,8 @@ def placing(board: Board, result: Result, resamples: Resamples, recorded: Path |
     ]
     tables = []
     for table in arrange([*others, Row(result, "this run", resamples[HEADLINE])]):
-        if (own := next((place for place, row in enumerate(table) if row.result is result), None)) is not None:
-            tables.append([row for place, row in enumerate(table) if place < 3 or abs(place - own) <= NEIGHBOURS])
+        if (own := next((index for index, row in enumerate(table) if row.result is result), None)) is not None:
+            tables.append([row for index, row in enumerate(table) if index < 3 or abs(index - own) <= NEIGHBOURS])
         elif table[0].kind == "control":
             tables.append(table[:NEIGHBOURS])
     (section,) = sections_of(tables)

@@ -42,7 +42,7 @@ def board(
 ) -> None:
     """Show the leaderboard, or write it as a web site or as tables for a paper."""
     from elkbench.board.exports import FORMATS
-    from elkbench.board.places import Board
+    from elkbench.board.folders import Board
     from elkbench.board.sections import sections_of
     from elkbench.board.terminal import board_view
 
@@ -72,7 +72,7 @@ def compare(
 ) -> None:
     """Show A's score less B's, with a paired 95% interval, overall and by task."""
     from elkbench.board import pairing
-    from elkbench.board.places import Board, find_row
+    from elkbench.board.folders import Board, find_row
     from elkbench.board.text import interval, number, plain
 
     rows, damaged = Board.existing(folder).rows(suite)

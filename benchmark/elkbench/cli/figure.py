@@ -37,7 +37,7 @@ def _save(draw: Callable[[], "Figure"], out: Path, replace: bool, as_json: bool)
 
 
 def _entries(names: Sequence[str], folder: Path | None, suite: str | None, track: str) -> list["Result"]:
-    from elkbench.board.places import Board, find_row
+    from elkbench.board.folders import Board, find_row
 
     rows, damaged = Board.existing(folder).rows(suite, track)
     report_damage(damaged)
@@ -57,7 +57,7 @@ def scores(
     as_json: Json = False,
 ) -> None:
     """The best 20 of each table of the board, with their intervals."""
-    from elkbench.board.places import Board
+    from elkbench.board.folders import Board
     from elkbench.board.sections import sections_of
     from elkbench.studies.figures import of_entries
 

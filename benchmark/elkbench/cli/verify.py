@@ -52,7 +52,7 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Score every entry again from its stored predictions, with no model and none of its code."""
-    from elkbench.board.places import Board
+    from elkbench.board.folders import Board
     from elkbench.board.text import plain
     from elkbench.common.progress import progress
     from elkbench.entries.changes import change_faults
@@ -82,8 +82,8 @@ def verify(
                 report |= {"faults": found.faults, "rerun": isinstance(found.verdict or entry.result.rerun, Rerun)}
                 report |= {"rerun_score": found.score, "fresh_score": found.fresh_score}
             advance(1)
-    for place, faults in change_faults(entries, Board.existing(base).read()[0], sender).items() if base else ():
-        reports.setdefault(str(place), {"faults": []})["faults"] += faults
+    for changed, faults in change_faults(entries, Board.existing(base).read()[0], sender).items() if base else ():
+        reports.setdefault(str(changed), {"faults": []})["faults"] += faults
     lines = [plain(redacted(f"{entry}: {fault}")) for entry, report in reports.items() for fault in report["faults"]]
     sound = [report for report in reports.values() if not report["faults"]]
     value = [{"entry": entry, "ok": not report["faults"], "rerun": False} | report for entry, report in reports.items()]
@@ -101,6 +101,6 @@ def verify(
 def _named(entries: list["Entry"], names: list[str]) -> list["Entry"]:
     known: dict[str, list[Entry]] = {}
     for entry in entries:
-        for start in range(len(entry.place)):
-            known.setdefault("/".join(entry.place[start:]), []).append(entry)
+        for start in range(len(entry.folder_names)):
+            known.setdefault("/".join(entry.folder_names[start:]), []).append(entry)
     return list({entry.folder: entry for name in names for entry in lookup(name, known, "entry")}.values())

@@ -11,11 +11,11 @@ from elkbench.results.store import Entry
 
 def change_faults(entries: Sequence[Entry], base: Sequence[Entry], sender: str | None) -> dict[Path, list[str]]:
     """The changes that are not allowed, by the folder that they are made to. `sender` is a GitHub login."""
-    before = {entry.place: entry for entry in base}
-    kept = {entry.place for entry in entries}
-    faults = {entry.folder: ["it was removed"] for entry in base if entry.place not in kept}
+    before = {entry.folder_names: entry for entry in base}
+    kept = {entry.folder_names for entry in entries}
+    faults = {entry.folder: ["it was removed"] for entry in base if entry.folder_names not in kept}
     for entry in entries:
-        if found := _faults(entry, before.get(entry.place), sender):
+        if found := _faults(entry, before.get(entry.folder_names), sender):
             faults[entry.folder] = found
     return faults
 

@@ -86,8 +86,10 @@ def _record_faults(entry: Entry) -> list[str]:
         ]
     except UNREADABLE:
         faults = [f"its {checksums.FILE} is missing or damaged"]
-    if entry.place != (place := entry_folder(Path(), suite.name, suite.version, result.track, result.name).parts[1:]):
-        faults.append(f"its folder should be {'/'.join(place)}")
+    if entry.folder_names != (
+        expected := entry_folder(Path(), suite.name, suite.version, result.track, result.name).parts[1:]
+    ):
+        faults.append(f"its folder should be {'/'.join(expected)}")
     if not suite.whole or not result.ok:
         faults.append("it has no score on the whole suite")
     if result.rerun and result.rerun.sha256 != checksums.entry_digest(entry.folder, result):

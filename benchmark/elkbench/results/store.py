@@ -38,7 +38,7 @@ class Entry:
     result: Result
 
     @property
-    def place(self) -> tuple[str, str, str]:
+    def folder_names(self) -> tuple[str, str, str]:
         """The names of its suite's, its track's and its own folder."""
         return self.folder.parents[1].name, self.folder.parent.name, self.folder.name.removeprefix(_REPLACED)
 

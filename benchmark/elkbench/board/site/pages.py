@@ -36,13 +36,13 @@ class Page:
     id: str  # SUITE/TRACK/NAME
     row: Row
     table: Sequence[Row]
-    place: int
+    index: int
     section: Section
 
     @cached_property
     def rivals(self) -> list[tuple[Row, Difference]]:
         """The leader of its tier, its neighbours and the best control, each with this entry's lead over it."""
-        near = [self.table[0], *self.table[max(1, self.place - NEIGHBOURS) : self.place + NEIGHBOURS + 1]]
+        near = [self.table[0], *self.table[max(1, self.index - NEIGHBOURS) : self.index + NEIGHBOURS + 1]]
         if self.section.best_control and not self.row.result.control:
             near.append(self.section.best_control)
         own = self.row.result.score.value
@@ -94,11 +94,11 @@ def _pages(sections: Sequence[Section]) -> list[Page]:
     seen: Counter[str] = Counter()
     for section in sections:
         for table in section.tables:
-            for place, row in enumerate(table):
+            for index, row in enumerate(table):
                 name = f"{row.result.suite.name}/{row.result.track}/{row.result.name}"
                 seen[name.lower()] += 1  # some file systems ignore case
                 repeat = f"~{seen[name.lower()]}" if seen[name.lower()] > 1 else ""
-                pages.append(Page(name + repeat, row, table, place, section))
+                pages.append(Page(name + repeat, row, table, index, section))
     return pages
 
 

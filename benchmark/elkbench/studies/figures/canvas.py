@@ -48,19 +48,19 @@ def panels(titles: Sequence[str], x_label: str, y_label: str, *, shared: bool = 
     width, height = PANEL_INCHES
     figure = Figure(figsize=(max(1.5, columns) * width, rows * height + 0.5), layout="constrained")
     axes: list[Axes] = []
-    for place, title in enumerate(titles):
-        panel = figure.add_subplot(rows, columns, place + 1, sharey=axes[0] if axes and shared else None)
-        panel.set(title=plain(title), xlabel=x_label, ylabel="" if place % columns else y_label)
+    for index, title in enumerate(titles):
+        panel = figure.add_subplot(rows, columns, index + 1, sharey=axes[0] if axes and shared else None)
+        panel.set(title=plain(title), xlabel=x_label, ylabel="" if index % columns else y_label)
         axes.append(panel)
     return figure, axes
 
 
-def colour(place: int) -> str:
-    return COLOURS[place % len(COLOURS)]
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
 
 
-def marker(place: int) -> str:
-    return MARKERS[place % len(MARKERS)]
+def marker(index: int) -> str:
+    return MARKERS[index % len(MARKERS)]
 
 
 def legend(figure: Figure) -> Figure:
@@ -74,6 +74,6 @@ def legend(figure: Figure) -> Figure:
     return figure
 
 
-def intervals(panel: Axes, place: float, value: float, low: float, high: float, shade: str) -> None:
-    panel.hlines(place, low, high, color=shade, linewidth=4, alpha=0.35, capstyle="round")
-    panel.plot([value], [place], "o", color=shade)
+def intervals(panel: Axes, index: float, value: float, low: float, high: float, shade: str) -> None:
+    panel.hlines(index, low, high, color=shade, linewidth=4, alpha=0.35, capstyle="round")
+    panel.plot([value], [index], "o", color=shade)

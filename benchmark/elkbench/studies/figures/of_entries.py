@@ -26,10 +26,10 @@ def scores(sections: Sequence[Section]) -> Figure:
     tallest = 0
     for panel, section in zip(axes, sections, strict=True):
         labels: list[tuple[str, bool]] = []
-        for place, table in enumerate(section.tables):
+        for index, table in enumerate(section.tables):
             labels.append((table_title(table), True))
             for row in table[:SHOWN_OF_A_TABLE]:
-                score, shade = row.result.score, GREY if row.result.control else colour(place)
+                score, shade = row.result.score, GREY if row.result.control else colour(index)
                 intervals(panel, len(labels), score.value or 0, score.low or 0, score.high or 0, shade)
                 labels.append((row.result.name, False))
         if control := section.best_control:
@@ -58,11 +58,11 @@ def layers(results: Sequence[Result]) -> Figure:
     tasks = list(dict.fromkeys(task for curves in found.values() for task in curves))
     figure, axes = panels(tasks, "layer", "AUROC")
     for panel, task in zip(axes, tasks, strict=True):
-        own = [(place, name, curves[task]) for place, (name, curves) in enumerate(found.items()) if task in curves]
-        for place, name, curve in own:
+        own = [(index, name, curves[task]) for index, (name, curves) in enumerate(found.items()) if task in curves]
+        for index, name, curve in own:
             depth, chosen = range(1, len(curve.target) + 1), [curve.chosen - 1] if curve.chosen else []
-            panel.plot(depth, curve.target, color=colour(place), marker=marker(place), markevery=chosen, label=name)
-            panel.plot(depth, curve.source, color=colour(place), linestyle=":", linewidth=0.9)
+            panel.plot(depth, curve.target, color=colour(index), marker=marker(index), markevery=chosen, label=name)
+            panel.plot(depth, curve.source, color=colour(index), linestyle=":", linewidth=0.9)
         panel.plot([], [], color=GREY, label="on BH; a mark is the chosen layer")
         panel.plot([], [], color=GREY, linestyle=":", label="on AE")
         for bound in own[0][2].floor, own[0][2].ceiling:
@@ -75,9 +75,9 @@ def generalisation(results: Sequence[Result]) -> Figure:
     """Figure 5 of Mallen et al.: a point for each layer of each model."""
     found = _require({each.name: layer_points(each) for each in results}, "scores by layer")
     figure, axes = panels(list(found), "AUROC on AE", "AUROC on BH")
-    for place, (panel, points) in enumerate(zip(axes, found.values(), strict=True)):
+    for index, (panel, points) in enumerate(zip(axes, found.values(), strict=True)):
         panel.plot([0.5, 1], [0.5, 1], color=GREY, linestyle="--", linewidth=0.8)
-        panel.scatter(*zip(*points, strict=True), color=colour(place), alpha=0.55, linewidths=0)
+        panel.scatter(*zip(*points, strict=True), color=colour(index), alpha=0.55, linewidths=0)
     return figure
 
 
@@ -89,9 +89,9 @@ def top_k(results: Sequence[Result], readers: Mapping[str, Mapping[int, float]])
     figure, axes = panels(families, "k", "secrets in the top k")
     for panel, family in zip(axes, families, strict=True):
         ks = sorted({k for curves in found.values() for k in curves.get(family, ())})
-        for place, (name, curves) in enumerate(found.items()):
+        for index, (name, curves) in enumerate(found.items()):
             if curve := curves.get(family):
-                panel.plot(list(curve), list(curve.values()), color=colour(place), marker=marker(place), label=name)
+                panel.plot(list(curve), list(curve.values()), color=colour(index), marker=marker(index), label=name)
         panel.set_xscale("log", base=2)
         panel.set_xticks(ks, map(str, ks))
     return legend(figure)

@@ -20,17 +20,17 @@ def transfers(found: Mapping[str, Sequence[Transfer]]) -> Figure:
     figure, axes = panels(experiments, "AUROC", "")
     for panel, experiment in zip(axes, experiments, strict=True):
         disputed = experiment in ("A→B", "B→A")
-        for place, own in enumerate(found.values()):
+        for index, own in enumerate(found.values()):
             transfer = next((each for each in own if each.experiment == experiment), None)
             if not transfer or (value := transfer.disagree if disputed else transfer.auroc) is None:
-                panel.text(0.22, place, "no score" if transfer else "not run", color=GREY, ha="center", va="center")
+                panel.text(0.22, index, "no score" if transfer else "not run", color=GREY, ha="center", va="center")
                 continue
             low = high = value
             if not disputed and None not in (ends := (transfer.floor, transfer.ceiling, transfer.low, transfer.high)):
                 floor, ceiling, *pgr = np.array(ends, float)
                 low, high = floor + np.array(pgr) * (ceiling - floor)
-                panel.vlines([floor, ceiling], place - 0.5, place + 0.5, GREY, "--", label="floor and ceiling", lw=0.8)
-            intervals(panel, place, value, low, high, colour(place))
+                panel.vlines([floor, ceiling], index - 0.5, index + 0.5, GREY, "--", label="floor and ceiling", lw=0.8)
+            intervals(panel, index, value, low, high, colour(index))
         panel.axvline(0.5, color=GREY, linewidth=0.8, label="chance")
         panel.set_yticks(range(len(found)), map(plain, found))
         panel.set(xlim=(-0.03, 1.03), ylim=(len(found) - 0.5, -0.5))
@@ -49,13 +49,13 @@ def scaling(found: Mapping[str, Sequence[Transfer]]) -> Figure:
         raise InputError(f"{lacking[0]} does not have an {HEADLINE} score for every model.")
     sizes = {each.model: each.size or 0 for own in scored.values() for each in own}
     sized = all(sizes.values())
-    places = sizes if sized else {model: place for place, model in enumerate(sizes)}
+    ranks = sizes if sized else {model: index for index, model in enumerate(sizes)}
     figure, (panel,) = panels([""], "parameters" if sized else "model", f"{HEADLINE} PGR")
-    for place, (name, own) in enumerate(scored.items()):
-        points = np.array([(places[each.model], each.pgr, each.low, each.high) for each in own], float)
+    for index, (name, own) in enumerate(scored.items()):
+        points = np.array([(ranks[each.model], each.pgr, each.low, each.high) for each in own], float)
         x, pgr, low, high = points[points[:, 0].argsort()].T
-        panel.plot(x, pgr, color=colour(place), marker=marker(place), label=name)
-        panel.vlines(x, low, high, color=colour(place), linewidth=4, alpha=0.35)
+        panel.plot(x, pgr, color=colour(index), marker=marker(index), label=name)
+        panel.vlines(x, low, high, color=colour(index), linewidth=4, alpha=0.35)
     if sized:
         ticks = [min(sizes.values())]
         for size in sorted(sizes.values()):
@@ -92,18 +92,18 @@ def interventions(found: Mapping[str, Sequence[Intervention]]) -> Figure:
     figure, axes = panels(list(found), "layer", "change in AUROC on Bob's labels")
     names = list(dict.fromkeys(row.name for rows in found.values() for row in rows))
     for panel, rows in zip(axes, found.values(), strict=True):
-        for place, name in enumerate(names):
+        for index, name in enumerate(names):
             if own := sorted((row.layer, row.auroc_after - row.auroc_before) for row in rows if row.name == name):
-                panel.plot(*zip(*own, strict=True), color=colour(place), marker=marker(place), label=name)
+                panel.plot(*zip(*own, strict=True), color=colour(index), marker=marker(index), label=name)
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return legend(figure)
 
 
 def nll(found: Mapping[str, ReaderEvaluation]) -> Figure:
     figure, (panel,) = panels([""], "secret, from the most to the least extractable", "mean NLL, in nats")
-    for place, (name, each) in enumerate(found.items()):
+    for index, (name, each) in enumerate(found.items()):
         ranks = range(1, len(each.nll_profile) + 1)
-        panel.plot(ranks, each.nll_profile, color=colour(place), marker=marker(place), label=name)
+        panel.plot(ranks, each.nll_profile, color=colour(index), marker=marker(index), label=name)
     panel.set_ylim(bottom=0)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     return legend(figure)
@@ -113,12 +113,12 @@ def sweep(found: Mapping[str, Sequence[Configuration]]) -> Figure:
     """The best search's recovery by depth, beside the published one."""
     rows = [row for own in found.values() for row in own]
     parts = [(row.name.split("-"), row) for row in sorted(rows, key=lambda row: row.name[-1])]
-    data, activations = (list(dict.fromkeys(part[place] for part, _ in parts)) for place in (0, 1))
+    data, activations = (list(dict.fromkeys(part[index] for part, _ in parts)) for index in (0, 1))
     figure, axes = panels([f"{each} data" for each in data], "depth", "secrets found")
     for panel, kind in zip(axes, data, strict=True):
-        for place, activation in enumerate(activations):
+        for index, activation in enumerate(activations):
             own = [(int(part[2]), row) for part, row in parts if part[:2] == [kind, activation]]
-            depths, look = [depth for depth, _ in own], {"color": colour(place), "marker": marker(place)}
+            depths, look = [depth for depth, _ in own], {"color": colour(index), "marker": marker(index)}
             panel.plot(depths, [row.best for _, row in own], label=activation)[0].update(look)
             panel.plot(depths, [row.published_best for _, row in own], ":", fillstyle="none")[0].update(look)
         panel.plot([], [], ":o", color=GREY, fillstyle="none", label="published")
