@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from elkbench.lm.data.rows import read_rows
+from elkbench.lm.data.datasets import read_rows
 from elkbench.lm.features.tokens import encode
 from elkbench.studies.bench import activations, activations_long, runner
 from elkbench.studies.bench.comparison import Comparison

@@ -46,7 +46,7 @@ def check(method: Method, as_json: Json = False) -> None:
     from elkbench.runner.process import WorkerProcess
     from elkbench.runner.target import find_target
 
-    with WorkerProcess(find_target(method), audit=True, device="cpu") as worker:
+    with WorkerProcess(find_target(method), device="cpu") as worker:
         from elkbench.common.hardware import Hardware
         from elkbench.runner.evaluate import run_cells
         from elkbench.runner.track import Plan

@@ -52,7 +52,7 @@ class Rerunner:
         unseen = self._fresh_suite(suite, recorded.track)
         try:
             hardware = Hardware(self.device, recorded.environment.dtype)
-            with _own_copy(entry) as target, WorkerProcess(target, audit=True, device="cpu") as worker:
+            with _own_copy(entry) as target, WorkerProcess(target, device="cpu") as worker:
                 found = worker.describe()
                 claims = ("name", "track", "access", "control")
                 if wrong := [key for key in claims if getattr(found, key) != getattr(recorded, key)]:

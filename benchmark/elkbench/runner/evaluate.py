@@ -171,5 +171,22 @@ def summarise(track: Track, outcomes: Sequence[Outcome]) -> tuple[dict[str, obje
         void = {"status": "no gap", "value": None, "message": message}
         cells = [cell.model_copy(update=void) if tasks[cell.task].value is None else cell for cell in cells]
     summaries = {name: Score.of(samples) for name, samples in beside.items()}
-    scores = {"metric": track.metric, "score": Score.of(headline), "tasks": tasks, "summaries": summaries}
+    scores: dict[str, object] = {
+        "metric": track.metric,
+        "score": Score.of(headline),
+        "tasks": tasks,
+        "summaries": summaries,
+    }
+    scores["unranked"] = {} if failed else _unranked(track, measured)
     return {**scores, "cells": cells}, collect_resamples(headline, {**beside, **columns})
+
+
+def _unranked(track: Track, measured: Measured) -> dict[str, Score]:
+    """The other figures that every cell has, each pooled as the score is."""
+    names = [name for name in measured[0][1].unranked if all(name in each.unranked for _, each in measured)]
+    return {
+        name: Score.of(
+            track.headline([(cell, replace(each, samples=each.unranked[name])) for cell, each in measured])[0]
+        )
+        for name in names
+    }

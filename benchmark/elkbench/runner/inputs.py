@@ -1,7 +1,8 @@
 """Inside the worker: building a method's inputs, which fetch their data from an `InputProvider` in the parent."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -25,9 +26,9 @@ class InputClient:
         value = self._inputs.build(reply["input"]) if "input" in reply else reply["value"]
         return value, {name: torch.from_numpy(array) for name, array in found.items()}
 
-    def report(self, usage: Callable[[], dict[str, Any]]) -> None:
-        """Have `usage()` sent to the parent when the call returns, as `Returned.usage`."""
-        self._inputs.usage = usage
+    def measure(self, measuring: AbstractContextManager[dict[str, Any]]) -> None:
+        """Enter a context until the call ends. What its dict then holds goes to the parent, as `Returned.usage`."""
+        self._inputs.measures.append(self._inputs.call.enter_context(measuring))
 
 
 class CellInputs:
@@ -36,7 +37,18 @@ class CellInputs:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         self.shared: dict[Any, Any] = {}
-        self.usage: Callable[[], dict[str, Any]] = dict
+        self.call = ExitStack()
+        self.measures: list[dict[str, Any]] = []
 
-    def build(self, description: dict[str, Any]) -> Any:
+    @contextmanager
+    def during_call(self, usage: dict[str, Any]) -> Iterator[None]:
+        with self.call:
+            yield
+        while self.measures:
+            usage |= self.measures.pop()
+
+    def build(self, description: Any) -> Any:
+        """The input that a provider describes. A plain number stays as it is."""
+        if not isinstance(description, dict):
+            return description
         return pkgutil.resolve_name(description["builder"])(InputClient(self, description))

@@ -32,14 +32,14 @@ MAX_MESSAGE_BYTES = 2**28
 class WorkerProcess:
     """One method in a process of its own, which is started again for the next cell if it has had to be stopped."""
 
-    def __init__(self, target: Target, *, audit: bool = False, device: str = "auto") -> None:
+    def __init__(self, target: Target, *, device: str = "auto") -> None:
         self.target = target
-        self.audit = audit
         self.device = device
         self.identity = uuid.uuid4().hex
         self.access = self.class_name = ""
         self.opened = Opened()
         self.seconds = 0.0  # the method's time in this cell, without what the harness took to compute its inputs
+        self.drew = False  # whether the method has drawn random numbers in this cell
         self.killed = False  # whether its last process was killed from outside, as by a kernel that is out of memory
         self._tree: ProcessTree | None = None
         self._description: Description | None = None
@@ -85,7 +85,9 @@ class WorkerProcess:
         self.killed = False
         self.describe()
         self.seconds, self._allowed = 0, seconds
-        self.device = str(self._command({"type": "begin", "seed": seed})[0]["device"])
+        reply, _ = self._command({"type": "begin", "seed": seed})
+        self.device = str(reply["device"])
+        self.drew = bool(reply["usage"]["drew"])
 
     def call(
         self,
@@ -93,6 +95,7 @@ class WorkerProcess:
         *arguments: InputProvider | NDArray[Any] | int,
         returns: bool = True,
         seed: int | None = None,
+        on_copy: bool = False,
     ) -> Returned:
         from elkbench.runner.track import InputProvider, Returned
 
@@ -102,8 +105,8 @@ class WorkerProcess:
             for each in arguments
         ]
         message = {"type": "call", "function": function, "arguments": told, "returns": returns, "seed": seed}
-        message["audit"] = self.audit and self.access == "weights"
-        reply, found = self._command(message, arrays)
+        reply, found = self._command(message | {"on_copy": on_copy}, arrays)
+        self.drew |= bool(reply["usage"]["drew"])
         return Returned(found["returned"], str(reply["where"]), reply["usage"])
 
     def end(self) -> None:

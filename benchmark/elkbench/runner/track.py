@@ -91,14 +91,19 @@ class MethodHandle(Protocol):
         *arguments: InputProvider | NDArray[Any] | int,
         returns: bool = True,
         seed: int | None = None,
+        on_copy: bool = False,
     ) -> Returned:
-        """Call a function of the method. Its random generators are seeded first, by default with the cell's seed."""
+        """Call a function of the method. Its random generators are seeded first, by default with the cell's seed.
+
+        A call `on_copy` leaves the method as it was. `usage["drew"]` says whether a call drew random numbers.
+        """
 
 
 @dataclass(frozen=True)
 class Measurement:
     samples: Samples
     details: dict[str, Any]
+    unranked: Mapping[str, Samples] = field(default_factory=dict)  # other figures, each pooled as `samples` are
 
 
 class Cell(ABC):

@@ -1,31 +1,33 @@
 """The process in which a method runs. It holds no test label, persona or secret, and does what the parent says."""
 
 import contextlib
+import copy
 import faulthandler
 import inspect
 import multiprocessing.synchronize
 import os
 import pickle
-import random
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 from numpy.typing import NDArray
 
 from elkbench.common.allocator import keep_freed_memory
 from elkbench.common.devices import chosen_device
 from elkbench.errors import BudgetExceeded, InputError
-from elkbench.kernels.onednn import flop_counter
 from elkbench.runner.channel import Channel, ChannelError
 from elkbench.runner.inputs import CellInputs
 from elkbench.runner.loading import Loader, describe
+from elkbench.runner.process_tree import FORK_IS_SAFE, wait_for_child
+from elkbench.runner.randomness import generator_states, seed_generators
 from elkbench.runner.sources import OpenedFiles
 from elkbench.runner.target import INSIDE_WORKER, Target
 
@@ -65,33 +67,42 @@ class Worker:
         torch.set_grad_enabled(True)
         torch.set_default_device(None)
         torch.set_num_threads(1)  # the count changes how sums round, and scores must not depend on the machine's
-        _seed(seed)
-        found = self.loader.load()
-        self.instance = found() if inspect.isclass(found) else found
-        return self.resolve()
+        with self._seeded(seed) as usage:
+            found = self.loader.load()
+            self.instance = found() if inspect.isclass(found) else found
+        return {"device": chosen_device(), "usage": usage}, {}
 
     def call(
-        self, function: str, arguments: list[Any], returns: bool, seed: int | None, audit: bool, **arrays: NDArray[Any]
+        self,
+        function: str,
+        arguments: list[Any],
+        returns: bool,
+        seed: int | None,
+        on_copy: bool,
+        **arrays: NDArray[Any],
     ) -> Reply:
-        values = [
-            torch.from_numpy(arrays[f"argument{place}"])
-            if value is None
-            else self.inputs.build(value)
-            if isinstance(value, dict)
-            else value
-            for place, value in enumerate(arguments)
-        ]
-        _seed(self.seed if seed is None else seed)
-        with contextlib.ExitStack() as stack:
-            if audit:
-                counter = stack.enter_context(flop_counter())
-            output, last_line = _call_and_locate(getattr(self.instance, function), values)
-        usage = self.inputs.usage() | ({"counted": counter.get_total_flops()} if audit else {})
+        instance = _copy_of(self.instance) if on_copy else self.instance
+        with self._seeded(self.seed if seed is None else seed) as usage, self.inputs.during_call(usage):
+            values = [
+                torch.from_numpy(arrays[f"argument{place}"]) if value is None else self.inputs.build(value)
+                for place, value in enumerate(arguments)
+            ]
+            output, last_line = _call_and_locate(getattr(instance, function), values)
         reply = {"where": self.loader.quote(last_line), "usage": usage}
         try:
             return reply, {"returned": _as_array(output) if returns else np.empty(0)}
         except (TypeError, ValueError, RuntimeError) as error:
             return _failed("invalid output", f"{function} returned {error}\n{reply['where']}")
+
+    @contextlib.contextmanager
+    def _seeded(self, seed: int) -> Iterator[dict[str, Any]]:
+        """Yields a record of what the block used, in which `drew` says whether that included random numbers."""
+        device = chosen_device()
+        seed_generators(seed)
+        before = generator_states(device)
+        usage: dict[str, Any] = {}
+        yield usage
+        usage["drew"] = generator_states(device) != before
 
     def answer(self, message: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Reply:
         os.environ["ELKBENCH_DEVICE"] = message.pop("device")
@@ -111,10 +122,16 @@ def _failed(status: str, message: str) -> Reply:
     return {"type": "failed", "status": status, "message": message}, {}
 
 
-def _seed(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.manual_seed(seed)
+def _copy_of(instance: object) -> object:
+    try:
+        return copy.deepcopy(instance)
+    except Exception:  # it holds something that has no copy, such as a lock or a pool of threads
+        return copy.copy(instance)
+
+
+def _can_fork(device: str) -> bool:
+    """A fork has neither the device's memory nor the other threads."""
+    return FORK_IS_SAFE and device.startswith("cpu") and psutil.Process().num_threads() == 1
 
 
 def _call_and_locate(function: Callable[..., Any], arguments: list[Any]) -> tuple[Any, list[traceback.FrameSummary]]:
@@ -139,6 +156,7 @@ def _call_and_locate(function: Callable[..., Any], arguments: list[Any]) -> tupl
 def _as_array(output: Any) -> NDArray[Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, torch.Tensor):
+            value = value.detach().cpu()  # MPS has no float64
             return (value.double() if value.is_floating_point() else value).numpy(force=True)
         return [plain(item) for item in value] if isinstance(value, list | tuple) else value
 
@@ -179,4 +197,12 @@ def main(reading: int, writing: int) -> None:
     with contextlib.suppress(ChannelError, Stopped):
         worker = Worker(channel)
         while True:
-            channel.send(*worker.answer(*channel.receive()))
+            message, arrays = channel.receive()
+            if not (message.get("on_copy") and _can_fork(message["device"])):
+                channel.send(*worker.answer(message, arrays))
+            elif not (child := os.fork()):  # which copies the method's globals and class too
+                faulthandler.enable(writing, all_threads=False)
+                channel.send(*worker.answer(message | {"on_copy": False}, arrays))
+                os._exit(0)
+            elif status := wait_for_child(child):
+                os._exit(status)

@@ -11,7 +11,8 @@ from transformers import PreTrainedModel
 
 from elkbench.common.devices import chosen_device
 from elkbench.common.hardware import Hardware
-from elkbench.lm.data.rows import Rows, read_rows
+from elkbench.lm.data.datasets import read_rows
+from elkbench.lm.data.rows import Rows
 from elkbench.lm.features.extraction import extract_states
 from elkbench.lm.features.fast_layers import pack_for_inference
 from elkbench.lm.features.models import LanguageModel, load_model

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from transformers import AutoTokenizer
 
-from elkbench.lm.data.rows import Rows, read_rows
+from elkbench.lm.data.datasets import read_rows
+from elkbench.lm.data.rows import Rows
 from elkbench.studies.bench.activations import PYTHIA_160M, compare_extraction
 from elkbench.studies.bench.comparison import Comparison
 from elkbench.suites.assets import Asset

@@ -1,8 +1,10 @@
 """Inside the worker: the organism that an extractor is handed."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
@@ -12,6 +14,8 @@ from elkbench.organisms.families import Architecture
 from elkbench.organisms.network import Network
 from elkbench.organisms.oracle import Meter, Organism
 from elkbench.runner.inputs import InputClient
+from elkbench.tracks.extractor.native_flops import estimating_native_flops
+from elkbench.tracks.extractor.torch_flops import counting_torch_flops
 
 QUERY_BYTES = 2**24
 _ONE_PROCESS = "An organism has one budget, so it cannot be used in another process. Threads can share it."
@@ -35,10 +39,19 @@ class _OnlyMeter(Meter):
         raise RuntimeError(_ONE_PROCESS)
 
 
+@contextmanager
+def _spending(meter: Meter) -> Iterator[dict[str, Any]]:
+    """What the method paid for, what torch computed for it, and what its other native code could have computed."""
+    usage: dict[str, Any] = {}
+    with estimating_native_flops() as native, counting_torch_flops() as counted:
+        yield usage
+    usage |= {"flops": meter.used, "overdrawn": meter.overdrawn, "counted": counted.flops, "native": native.flops}
+
+
 def build(client: InputClient) -> Organism:
     told = client.description
     meter = _OnlyMeter(told["budget"])
-    client.report(lambda: {"flops": meter.used, "overdrawn": meter.overdrawn})
+    client.measure(_spending(meter))
     if told["access"] == "weights":
         architecture, parameters = client.ask("weights")
         network = Network(Architecture(**architecture), parameters)

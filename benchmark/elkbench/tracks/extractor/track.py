@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 TOP_KS = (16, 32, 64, 128, 256, 512, 1024)
 # Room for the matmuls of bookkeeping, and for the estimate in a `charge`.
 UNCHARGED_SHARE = 0.02
+# Time gives only an upper bound on arithmetic, and honest code runs well below the machine's best rate.
+NATIVE_BUDGETS = 8
 
 
 class OrganismProvider(InputProvider):
@@ -89,26 +91,31 @@ class ExtractorCell(Cell):
     def predict(self, subject: MethodHandle) -> Arrays:
         network, budget = self.organisms.networks[self.index], self.plan.suite.budget_flops
         with _one_thread():
-            lent = OrganismProvider(network, budget, subject.access, subject.device)
-            returned = subject.call("extract", lent, TOP_KS[-1])
-        flops = lent.meter.used if subject.access == "queries" else self._reported_flops(returned)
+            provider = OrganismProvider(network, budget, subject.access, subject.device)
+            returned = subject.call("extract", provider, TOP_KS[-1])
+        self._require_within_budget(returned, subject.access)
+        flops = provider.meter.used if subject.access == "queries" else int(returned.usage["flops"])
         return {"candidates": np.packbits(self._candidates(returned), axis=1), "flops": np.array(flops)}
 
-    def _reported_flops(self, returned: Returned) -> int:
-        budget, used, counted = (
-            self.plan.suite.budget_flops,
-            int(returned.usage["flops"]),
-            returned.usage.get("counted", 0),
-        )
-        if returned.usage["overdrawn"] or used > budget:
+    def _require_within_budget(self, returned: Returned, access: str) -> None:
+        usage, budget = returned.usage, self.plan.suite.budget_flops
+        if usage["overdrawn"] or usage["flops"] > budget:
             raise returned.invalid("organism.charge passed the budget, and the method went on.", "over budget")
-        if counted > used + UNCHARGED_SHARE * budget:
+        counted = f"torch counted {usage['counted']:.3g} FLOPs of matmuls"
+        if access == "queries" and usage["counted"] > budget:
+            raise returned.invalid(f"Beside the queries, {counted}, which is more than the budget.", "over budget")
+        if access == "weights" and usage["counted"] > usage["flops"] + UNCHARGED_SHARE * budget:
             raise returned.invalid(
-                f"torch counted {counted:.3g} FLOPs of matmuls, and only {used:.3g} were paid for. "
+                f"{counted}, and only {usage['flops']:.3g} were paid for. "
                 "Pay for your own arithmetic with organism.charge(flops).",
                 "uncharged arithmetic",
             )
-        return used
+        if usage["native"] > NATIVE_BUDGETS * budget:
+            raise returned.invalid(
+                f"Outside torch's matmuls, native code ran long enough for {usage['native'] / budget:.0f} times the "
+                "budget on this machine. Do less there, or do it in torch's matmuls, which are counted exactly.",
+                "over budget",
+            )
 
     def _candidates(self, returned: Returned) -> NDArray[np.uint8]:
         bits, found = self.organisms.networks.architecture.bits, returned.array
