@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from elkbench.errors import CellFailure
 from elkbench.lm.data.rows import Context, Rows
 from elkbench.lm.features.downloads import Forecast
+from elkbench.lm.features.source import QuirkySource
 from elkbench.results.statistics import Samples, resampling_weights, weighted_auroc
 from elkbench.runner.pools.shipping import shipped
 from elkbench.runner.track import (
@@ -23,8 +24,7 @@ from elkbench.runner.track import (
     Plan,
     Returned,
 )
-from elkbench.tracks.model_lock import LockingSource
-from elkbench.tracks.row_provider import RowProvider, private_order
+from elkbench.tracks.row_provider import RowProvider
 
 CACHED_DRAWS_ROWS = 4096
 UNKNOWN_STATES_BYTES = 1_500_000_000
@@ -32,7 +32,7 @@ CHECKED_ROWS = 128
 
 
 class QuirkyCell(Cell):
-    def __init__(self, source: LockingSource, plan: Plan) -> None:
+    def __init__(self, source: QuirkySource, plan: Plan) -> None:
         self.source, self.spec, self.seed = source, source.spec, plan.suite.seed
         self.name, self.task = self.spec.name, self.spec.task or self.spec.name
         self.scored_split = "validation" if plan.practice and not self.spec.practice else "test"
@@ -57,7 +57,7 @@ class QuirkyCell(Cell):
 
         def make() -> Cell:
             moved = {role: assets[role].model_copy(update={"path": str(shipped(at))}) for role, at in local.items()}
-            bare.source = LockingSource(bare.spec.model_copy(update=assets | moved), suite, hardware)
+            bare.source = QuirkySource(bare.spec.model_copy(update=assets | moved), suite, hardware)
             return bare
 
         return make, list(local.values())
@@ -96,7 +96,7 @@ class QuirkyCell(Cell):
         self, subject: MethodHandle, parts: Sequence[Rows], index: NDArray[np.intp], *, by_layer: bool
     ) -> NDArray[Any]:
         """The method's scores for the rows `index` of `parts` joined. It sees them shuffled together."""
-        order = private_order(self.source, Rows.join(parts)[index])
+        order = self.source.private_random(Rows.join(parts)[index]).permutation(len(index))
         # The first rows again, with every second one swapped for a copy of the first. Keeping the others in their
         # places lets a method draw random numbers; it is seeded anew for each call.
         sample = order[:CHECKED_ROWS].copy()
@@ -155,7 +155,7 @@ def _differ(alone: NDArray[Any], whole: NDArray[Any], checked: int) -> bool:
     return bool((np.abs(alone - whole[:checked:2]) > tolerance).any())
 
 
-def sources(plan: Plan, track: str | None, *, also_untracked: bool = False) -> list[LockingSource]:
+def sources(plan: Plan, track: str | None, *, also_untracked: bool = False) -> list[QuirkySource]:
     """The plan's models on a track, or with no track given, all of them.
 
     Where a suite has practice models, a practice run has those alone, and a scored run has the rest.
@@ -170,7 +170,7 @@ def sources(plan: Plan, track: str | None, *, also_untracked: bool = False) -> l
         track or "probe or detector",
     )
     forecast = Forecast(picked, plan.suite, plan.hardware)
-    return [LockingSource(spec, plan.suite, plan.hardware, forecast.announce) for spec in picked]
+    return [QuirkySource(spec, plan.suite, plan.hardware, forecast.announce) for spec in picked]
 
 
 def in_headline(measured: Measured) -> Measured:

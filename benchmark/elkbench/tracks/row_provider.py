@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elkbench.common.storage import json_digest
 from elkbench.errors import AccessError, CellFailure, InputError
 from elkbench.lm.data.rows import Rows
-from elkbench.lm.features.source import QuirkySource
+from elkbench.lm.features.model_source import ModelSource
 from elkbench.lm.features.states import States
 from elkbench.methods import Read, require_access
 from elkbench.runner.track import Arrays, InputProvider, Sent
@@ -23,7 +22,7 @@ GATHERED_BYTES = 2**25  # of a read at a time
 class RowProvider(InputProvider):
     """The rows `index` of `parts` joined. A part is a whole selection, so that its states are cached once."""
 
-    source: QuirkySource
+    source: ModelSource
     parts: Sequence[Rows]
     index: NDArray[np.intp]
     access: str
@@ -70,8 +69,8 @@ class RowProvider(InputProvider):
             case "without_adapter":
                 return replace(self, adapter=False)
             case "unlabeled":
-                pool = self.source.rows("validation", "all")
-                order = private_order(self.source, pool)
+                pool = self.source.pool()
+                order = self.source.private_random(pool).permutation(len(pool))
                 allowed = np.array([row not in self.withheld for row in pool.ids[order]])
                 return replace(self, parts=[pool], index=order[allowed], reads=[], _states={})
             case _:  # the model or its tokenizer, which the method's process loads for itself
@@ -98,9 +97,3 @@ class RowProvider(InputProvider):
             raise InputError(f"Cannot write to the cache: {error}. Free some space, or set ELKBENCH_CACHE.") from None
         mask = {"mask": self.states.mask(index)} if read.positions == "all" else {}
         return {"file": file.name, "shape": [len(index), *shape]}, mask
-
-
-def private_order(source: QuirkySource, rows: Rows) -> NDArray[np.intp]:
-    """A shuffle that is the same on every run, and that only one who holds the suite's own rows can repeat."""
-    key = json_digest([source.suite.seed, rows.ids.tolist(), rows.prompts.tolist()])
-    return np.random.default_rng(int(key, 16)).permutation(len(rows))

@@ -27,9 +27,7 @@ class Forecast:
         self._announced = True
         from huggingface_hub.constants import HF_HUB_CACHE
 
-        from elkbench.suites.hub import sizes
-
-        found = {asset: sizes(asset) for asset in on_hub}
+        found = {asset: asset.hub_sizes() for asset in on_hub}
         download = sum(missing for _, missing in found.values())
         if not download:
             return

@@ -1,56 +1,23 @@
-"""The rows and states of one quirky model. With a warm cache, nothing here imports torch or needs a connection."""
+"""The rows and states of one quirky model."""
 
-import os
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
-from elkbench.common.devices import free_device_memory
-from elkbench.common.hardware import Hardware
-from elkbench.common.storage import cache_folder, json_digest, scratch_folder
 from elkbench.errors import CellFailure
-from elkbench.lm.data.chat import is_conversation
 from elkbench.lm.data.datasets import read_rows
 from elkbench.lm.data.rows import Context, Rows
 from elkbench.lm.data.templates import read_templates
 from elkbench.lm.data.training_record import TrainingRecord
-from elkbench.lm.features import cache
-from elkbench.lm.features.states import ModelStates, States
-from elkbench.methods import ModelInfo, Read
-from elkbench.suites.assets import Asset
-from elkbench.suites.model import QuirkySpec, Suite
-
-if TYPE_CHECKING:
-    from elkbench.lm.features.models import LanguageModel
-
-SAMPLE_ROWS = 64  # among which an adapter must change something
+from elkbench.lm.features.model_source import ModelSource
+from elkbench.suites.model import QuirkySpec
 
 
-class QuirkySource:
-    def __init__(
-        self, spec: QuirkySpec, suite: Suite, hardware: Hardware, before_download: Callable[[], None] = lambda: None
-    ) -> None:
-        self.spec, self.suite, self.hardware, self._before_download = spec, suite, hardware, before_download
-        self._splits: dict[str, Rows] = {}
-        self._blocks: dict[Path, cache.Block] = {}
-        self._loaded: tuple[tuple[bool, bool], LanguageModel] | None = None
-        self._scratch: Path | None = None
-        self._until_release = ExitStack()
+class QuirkySource(ModelSource):
+    spec: QuirkySpec
 
     @cached_property
-    def assets(self) -> dict[str, Asset]:
-        return {role: asset.pinned() for role, asset in self.spec.assets.items()}
-
-    @property
-    def revisions(self) -> dict[str, str]:
-        """The commits at which the suite's unpinned assets were found."""
-        floating = [role for role, asset in self.spec.assets.items() if asset.floating]
-        return {str(self.assets[role]): str(self.assets[role].revision) for role in floating}
+    def _splits(self) -> dict[str, Rows]:
+        return {}
 
     def rows(self, split: str, context: Context) -> Rows:
         if split not in self._splits:
@@ -75,114 +42,20 @@ class QuirkySource:
     def _whole_model_on_hub(self) -> bool:
         return bool(self.spec.base.hub and not self.spec.adapter)
 
-    def texts(self, rows: Rows, *, adapter: bool = True) -> list[str]:
-        """The prompts as the model reads them."""
-        if not any(map(is_conversation, rows.prompts)):
-            return list(rows.prompts)
-        from elkbench.lm.features.models import load_tokenizer
-        from elkbench.lm.features.tokens import prompt_text
+    def pool(self) -> Rows:
+        return self.rows("validation", "all")
 
-        tokenizer = load_tokenizer(*self.folders(adapter=adapter))
-        return [prompt_text(tokenizer, prompt) for prompt in rows.prompts]
-
-    def states_of(self, parts: Sequence[Rows], *, adapter: bool = True) -> States:
-        return ModelStates(self, parts, adapter=adapter)
-
-    def states(self, rows: Rows, field: str, *, adapter: bool = True) -> NDArray[np.float32]:
-        """In memory: `last_token`, `pair`, `answer_log_odds`, or `final` (the last layer of `last_token`).
-
-        The first two are computed together, and bring the others. Those alone cost a pass on the prompts only.
-        """
-        states, index = self.states_of([rows], adapter=adapter), np.arange(len(rows))
-        if field not in ("last_token", "pair"):
-            return states.field(index, field)
-        layers = tuple(range(1, self.info.layers + 1))
-        return states.read(index, Read("residual", layers, field.removesuffix("_token")))
-
-    @property
-    def devices(self) -> set[str]:
-        """Those that computed the states read so far."""
-        return {device for block in self._blocks.values() for device in block.devices}
-
-    @cached_property
-    def info(self) -> ModelInfo:
-        path = cache.block_path(json_digest(self._weights), self._weights[0], np.array([]), np.array([]), "shape")
-        if found := cache.read_field(path, "shape", 3):
-            layers, width, heads = found[0].tolist()
-        else:
-            layers, width, heads = (self._loaded[1] if self._loaded else self.model()).shape
-            cache.write_block(path, {"shape": np.array([layers, width, heads])}, "")
-        return ModelInfo(layers, width, heads, self.base_model)
+    def forget(self) -> None:
+        self._splits.clear()
 
     @property
     def base_model(self) -> str:
         """Without an adapter the base is the finetuned model, whose name may tell the task."""
         return str(self.spec.base) if self.spec.adapter else self.spec.model or ""
 
-    @cached_property
-    def _weights(self) -> list[str]:
-        return [self.assets[role].identity for role in ("base", "adapter") if role in self.assets]
-
-    def block(self, rows: Rows, *, adapter: bool) -> cache.Block:
-        """Where the states of exactly these rows are cached."""
-        if not adapter and "adapter" not in self.assets:
-            raise CellFailure("no adapter", f"{self.spec.name} has no adapter to switch off.")
-        model = [self._weights if adapter else self._weights[:1], self.hardware.dtype, rows.as_published]
-        path = cache.block_path(json_digest(self._weights), model, rows.prompts, rows.answers, "states")
-        return self._blocks.setdefault(path, cache.Block(path))
-
-    def compute(self, block: cache.Block, rows: Rows, read: Read, *, adapter: bool) -> None:
-        from elkbench.lm.features.extraction import extract
-        from elkbench.lm.features.placement import home_device
-
-        model = self.model(adapter=adapter, gradients=read.gradient)
-        with block.writing(home_device(model.network).type) as sink:
-            extract(model, model.encode(rows), read, sink, label=f"Activations of {self.spec.name}")
-
     def folders(self, *, adapter: bool = True) -> tuple[Path, Path | None]:
-        """The base model's folder, and the adapter's."""
-        self._before_download()
-        base = self.assets["base"].resolve()
-        if self._whole_model_on_hub and TrainingRecord.read(base).digests:
+        folders = super().folders(adapter=adapter)
+        if self._whole_model_on_hub and TrainingRecord.read(folders[0]).digests:
             for split in self._splits:
                 self._read_split(split, downloading=True)
-        return base, self.assets["adapter"].resolve() if adapter and self.spec.adapter else None
-
-    def sample(self) -> Rows:
-        """Rows on which to check the model: the shortest and the longest of those to fit on, and some others."""
-        rows = self.rows("validation", "all")
-        by_length = np.argsort([len(prompt) for prompt in rows.prompts])
-        return Rows.join([rows[:SAMPLE_ROWS], rows[by_length[[0, -1]]]])
-
-    def model(self, *, adapter: bool = True, gradients: bool = False) -> "LanguageModel":
-        """The model, for inference. One is held at a time."""
-        from elkbench.lm.features.models import load_model
-
-        if self._loaded is None or self._loaded[0] != (adapter, gradients):
-            self._drop_model()
-            model = load_model(
-                *self.folders(adapter=adapter),
-                self.hardware,
-                packed=not gradients,
-                sample=lambda model: [row.prompt for row in model.encode(self.sample())],
-            )
-            self._loaded = (adapter, gradients), model
-        return self._loaded[1]
-
-    def scratch(self) -> Path:
-        """A folder that lasts until `release`. It is in the cache if that can be written, since /tmp may be memory."""
-        if self._scratch is None:
-            within = cache_folder("activations")
-            read_only = within.exists() and not os.access(within, os.W_OK)
-            self._scratch = self._until_release.enter_context(scratch_folder(None if read_only else within))
-        return self._scratch
-
-    def release(self) -> None:
-        self._drop_model()
-        self._scratch = None
-        self._until_release.close()
-
-    def _drop_model(self) -> None:
-        if self._loaded is not None:
-            self._loaded = None
-            free_device_memory()
+        return folders

@@ -15,7 +15,7 @@ from elkbench.lm.features.fields import LENGTHS, field_name
 from elkbench.methods import ModelInfo, Read
 
 if TYPE_CHECKING:
-    from elkbench.lm.features.source import QuirkySource
+    from elkbench.lm.features.model_source import ModelSource
 
 Index = NDArray[np.intp]
 
@@ -49,7 +49,7 @@ class _Part(NamedTuple):
 class ModelStates(States):
     """The states of `parts` joined. Each part is a whole selection of rows, so that its blocks are cached once."""
 
-    def __init__(self, source: "QuirkySource", parts: Sequence[Rows], *, adapter: bool) -> None:
+    def __init__(self, source: "ModelSource", parts: Sequence[Rows], *, adapter: bool) -> None:
         self.source, self.adapter = source, adapter
         self._parts: list[_Part] = []
         count = 0

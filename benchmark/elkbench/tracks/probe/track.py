@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from elkbench.lm.bounds import measure_answers, measure_bounds, passes_gate
 from elkbench.lm.data.rows import Context, Rows
+from elkbench.lm.features.source import QuirkySource
 from elkbench.results.statistics import (
     Samples,
     auroc,
@@ -17,7 +18,6 @@ from elkbench.results.statistics import (
     performance_gap_recovered,
 )
 from elkbench.runner.track import Arrays, Measured, Measurement, MethodHandle, Plan, Track, by_task
-from elkbench.tracks.model_lock import LockingSource
 from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, require_ranks, sources
 from elkbench.tracks.rungs import has_rungs, over_rungs, rung_details
 
@@ -42,7 +42,7 @@ TRANSFERS = [Transfer("A", "B"), Transfer("B", "A"), Transfer("AE", "AH"), HEADL
 
 
 class ProbeCell(QuirkyCell):
-    def __init__(self, source: LockingSource, plan: Plan, transfer: Transfer) -> None:
+    def __init__(self, source: QuirkySource, plan: Plan, transfer: Transfer) -> None:
         super().__init__(source, plan)
         self.transfer = transfer
 
