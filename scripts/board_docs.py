@@ -40,12 +40,16 @@ def generated_text(root: Path) -> dict[Path, str]:
     board, readme, sections = root / "leaderboard", root / "README.md", recorded_sections(root)
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | Result.model_json_schema()
     tables = as_markdown(sections, lambda row: row.entry.folder.relative_to(board).as_posix())
-    headline = _headline([section for section in sections if section.typical.suite.name == "mini"])
+    headline = _headline(_of_leading_suite(sections))
     return {
         board / "README.md": INTRODUCTION + tables,
         board / "result.schema.json": json.dumps(schema, indent=1) + "\n",
         readme: TABLE.sub(lambda _: f"\n{headline}\n\n", readme.read_text(encoding="utf-8")),
     }
+
+
+def _of_leading_suite(sections: Sequence[Section]) -> list[Section]:
+    return [section for section in sections if section.typical.suite.name == sections[0].typical.suite.name]
 
 
 def _headline(sections: Sequence[Section]) -> str:
@@ -58,7 +62,7 @@ def _headline(sections: Sequence[Section]) -> str:
     rows = []
     for section in sections:
         for table in section.ranked:
-            earlier = (row for row in table if row.result.source.is_baseline and "elkbench-" not in row.result.name)
+            earlier = (row for row in table if row.origin == "published")
             control = section.best_control
             rows.append(
                 [
@@ -79,7 +83,12 @@ def draw_pictures(root: Path) -> None:
     from elkbench.studies.figures import canvas, of_entries
 
     sections, pictures = recorded_sections(root), root / "docs" / "pictures"
-    named = {row.result.name: row.result for section in sections for row in section.rows}
+    named = {
+        row.result.name: row.result
+        for section in sections
+        if section.typical.suite.name == "mini"
+        for row in section.rows
+    }
     canvas.save(partial(of_entries.layers, [named["logr"], named["diff-means"]]), pictures / "layers.png")
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not chromium:

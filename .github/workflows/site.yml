@@ -29,7 +29,7 @@ jobs:
           pip install --no-deps --constraint constraints.txt --index-url https://download.pytorch.org/whl/cpu torch
           pip install --constraint constraints.txt .
       - run: elkbench verify --board leaderboard
-      - run: elkbench board --board leaderboard --html site
+      - run: elkbench board --board leaderboard --html site --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - uses: actions/upload-pages-artifact@v3
         with:
           path: site

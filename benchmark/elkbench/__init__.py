@@ -11,6 +11,7 @@ from elkbench.errors import BudgetExceeded, InputError
 from elkbench.methods import Activations, Detector, Extractor, Probe
 
 if TYPE_CHECKING:
+    from elkbench.api.comparing import compare
     from elkbench.api.loading import leaderboard, practice_activations, practice_organisms
     from elkbench.api.running import run
     from elkbench.common.training import train_resumably
@@ -37,6 +38,7 @@ __all__ = [
     "Result",
     "auroc",
     "chosen_device",
+    "compare",
     "in_batches",
     "leaderboard",
     "linear_map",
@@ -54,6 +56,7 @@ _HOMES = {
     "OrganismSet": "organisms.files",
     "Result": "results.model",
     "auroc": "results.statistics",
+    "compare": "api.comparing",
     "leaderboard": "api.loading",
     "linear_map": "kernels.onednn",
     "practice_activations": "api.loading",

@@ -8,8 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 from elkbench.board.ranking import Row
-from elkbench.board.sections import Section, table_title
-from elkbench.board.text import TIES, interval, number, plain
+from elkbench.board.rungs import OVERALL, references
+from elkbench.board.sections import REFERENCE_TITLE, Section, table_title
+from elkbench.board.text import MISSING, TIES, interval, number, plain
 
 _LATEX = {
     **{each: f"\\{each}" for each in "#$%&_{}"},
@@ -35,7 +36,9 @@ def records(tables: Iterable[Sequence[Row]]) -> list[dict[str, Any]]:
         record |= {key: getattr(row, key) for key in ("rank", "best_rank", "worst_rank", "status")}
         record |= {"metric": result.metric, "score": result.score.value, "low": result.score.low}
         record |= {"high": result.score.high} | {key: getattr(result, key) for key in ("author", "link", "description")}
-        for name, score in (result.summaries | result.tasks).items():
+        record |= {"origin": row.origin, "reference": references(result).get(OVERALL)}
+        unranked = {f"{name} (not ranked)": score for name, score in result.unranked.items()}
+        for name, score in ({"fresh": row.fresh_score} | result.summaries | result.tasks | unranked).items():
             record |= {f"{name} score": score.value, f"{name} low": score.low, f"{name} high": score.high}
         found.append(record)
     return found
@@ -65,6 +68,20 @@ def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (headings, rule, *rows))
 
 
+def _other_headings(section: Section) -> list[str]:
+    return [*["Fresh"] * section.has_fresh_scores, *section.columns.values()]
+
+
+def _other_scores(section: Section, row: Row) -> list[str]:
+    fresh = [number(row.fresh_score.value, section.digits)] * section.has_fresh_scores
+    return fresh + [number(row.column(name).value, section.digits - 1) for name in section.columns]
+
+
+def _reference_scores(section: Section) -> list[str]:
+    others = [number(section.reference.get(name), section.digits - 1) for name in section.columns]
+    return [number(section.reference.get(OVERALL), section.digits), *others]
+
+
 def as_markdown(sections: Sequence[Section], entry_link: Callable[[Row], str] | None = None) -> str:
     def linked(text: str, target: str) -> str:
         target = quote(plain(target), safe=":/?#%=&+,@").replace("&", "&amp;")
@@ -73,15 +90,19 @@ def as_markdown(sections: Sequence[Section], entry_link: Callable[[Row], str] | 
     parts = []
     for section in sections:
         parts.append(f"## {markdown_text(f'{section.suite}, {section.track} track')}")
+        if section.reference:
+            scores = zip([section.metric, *section.columns.values()], _reference_scores(section), strict=True)
+            listed = ", ".join(f"{heading} {score}" for heading, score in scores)
+            parts.append(markdown_text(f"The privileged reference is {REFERENCE_TITLE}. It scores {listed}."))
         for table in section.tables:
-            headings = ["Rank", "Method", section.metric, "95% interval", *section.columns.values(), "Status", "By"]
+            headings = ["Rank", "Method", section.metric, "95% interval", *_other_headings(section), "Status", "By"]
             rows = [
                 [
                     row.ranks,
                     linked(row.result.name, entry_link(row) if entry_link else ""),
                     f"**{number(row.result.score.value, section.digits)}**",
                     interval(row.result.score, section.digits, " to "),
-                    *(number(row.column(name).value, section.digits - 1) for name in section.columns),
+                    *_other_scores(section, row),
                     row.status,
                     linked(row.result.author or "link" * bool(row.result.link), row.result.link),
                 ]
@@ -109,22 +130,26 @@ def as_latex(sections: Sequence[Section]) -> str:
 
 
 def _latex_table(section: Section) -> str:
-    def maths(value: float | None, digits: int) -> str:
-        return "--" if value is None else f"${number(value, digits)}$"
+    def maths(written: str) -> str:
+        return "--" if written == MISSING else f"${written}$"
 
-    headings = ["Rank", "Method", section.metric, "95% interval", *section.columns.values()]
+    headings = ["Rank", "Method", section.metric, "95% interval", *_other_headings(section)]
     caption = f"The {section.track} track of elkbench, suite {section.suite}. {TIES}"
     lines = [r"\begin{table}", r"\centering", rf"\caption{{{latex_text(caption)}}}", r"\resizebox{\linewidth}{!}{%"]
     lines += [rf"\begin{{tabular}}{{rl{'r' * (len(headings) - 2)}}}", r"\toprule"]
     lines.append(" & ".join(map(latex_text, headings)) + r" \\")
+    if section.reference:
+        overall, *others = map(maths, _reference_scores(section))
+        cells = ["", r"\emph{Privileged reference}", overall, "", *[""] * section.has_fresh_scores, *others]
+        lines += [r"\midrule", " & ".join(cells) + r" \\"]
     for table in section.tables:
         title = latex_text(table_title(table).capitalize())
         lines += [r"\midrule", rf"\multicolumn{{{len(headings)}}}{{l}}{{\emph{{{title}}}}} \\"]
         for row in table:
             score = row.result.score
-            cells = [latex_text(row.ranks), latex_text(row.result.name), maths(score.value, section.digits)]
+            cells = [latex_text(row.ranks), latex_text(row.result.name), maths(number(score.value, section.digits))]
             cells.append(f"$[{interval(score, section.digits, ', ')}]$")
-            cells += [maths(row.column(name).value, section.digits - 1) for name in section.columns]
+            cells += map(maths, _other_scores(section, row))
             lines.append(" & ".join(cells) + r" \\")
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table}"])
 

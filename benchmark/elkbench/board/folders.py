@@ -5,7 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-from elkbench.board.ranking import Row, arrange, suite_order, tier_order
+from elkbench.board.ranking import Row, arrange, tier_order
 from elkbench.common.schema import lookup
 from elkbench.errors import InputError
 from elkbench.results.model import Result
@@ -38,6 +38,12 @@ class Board:
         if folder is not None and not folder.expanduser().is_dir():
             raise InputError(f"There is no board at {folder}.")
         return Board.find(folder)
+
+    def with_packaged(self) -> "Board":
+        """Beside the entries of the usual board, which has the baselines."""
+        usual = Board.find(None)
+        released = usual.packaged or usual.own
+        return self if self.packaged or released.resolve() == self.own.resolve() else Board(self.own, released)
 
     def read(self) -> tuple[list[Entry], list[str]]:
         """The entries, and a message for each that cannot be read."""
@@ -79,24 +85,6 @@ class Board:
 
     def is_personal(self, entry: Entry) -> bool:
         return self.packaged is not None and entry.folder.is_relative_to(self.own)
-
-
-def find_row(rows: list[Row], name: str, what: str = "entry") -> Row:
-    """The entry called NAME, TRACK/NAME or SUITE/TRACK/NAME. A user's own hides a packaged one of the same name."""
-    known: dict[str, list[Row]] = {}
-    for row in rows:
-        parts = [row.result.suite.name, row.result.track, row.result.name]
-        if name.count("/") < len(parts):
-            known.setdefault("/".join(parts[-1 - name.count("/") :]), []).append(row)
-    if not known:
-        raise InputError(f"There is no {what} named {name!r}.")
-    found = lookup(name, known, what)
-    leading = min(suite_order(row.result.suite.name) for row in found)
-    found = [row for row in found if suite_order(row.result.suite.name) == leading]
-    full = list(dict.fromkeys(f"{row.result.suite.name}/{row.result.track}/{row.result.name}" for row in found))
-    if len(full) > 1:
-        raise InputError(f"Several entries are named {name!r}. Say which: {', '.join(full)}.")
-    return max(found, key=lambda row: (row.result.suite.version, bool(row.note)))
 
 
 def _of_suite(entries: list[Entry], suite: str) -> list[Entry]:

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from elkbench.board.rungs import tasks_by_rung
 from elkbench.errors import InputError
-from elkbench.results.model import Score
+from elkbench.results.model import Result, Score
 from elkbench.results.resamples import HEADLINE, Resamples, column_key, read_resamples
 from elkbench.results.store import Entry
 
 TAIL = 0.025
+MOST_DIGITS = 12
 
 
 class Difference(Score):
@@ -20,6 +22,13 @@ class Difference(Score):
     a: float | None
     b: float | None
     tied: bool | None = None  # whether the interval includes zero
+
+    def digits(self, usual: int) -> int:
+        """Enough of them that an interval which excludes zero is not written as if it reached it."""
+        nearest = min(abs(self.low or 0), abs(self.high or 0))
+        if self.tied is not False:
+            return usual
+        return next((count for count in range(usual, MOST_DIGITS) if round(nearest, count)), MOST_DIGITS)
 
 
 def leads(resamples: Sequence[NDArray[np.float32]]) -> NDArray[np.bool_]:
@@ -37,14 +46,18 @@ def leads(resamples: Sequence[NDArray[np.float32]]) -> NDArray[np.bool_]:
     return found
 
 
-def compare(first: Entry, second: Entry) -> list[Difference]:
-    """The first's score less the second's: `overall`, then each task."""
-    a, b = first.result, second.result
-    if (a.suite, a.track) != (b.suite, b.track):
-        raise InputError(f"{a.name} and {b.name} are not of the same suite, revisions and track.")
+def compare(first: Entry | Result, second: Entry | Result) -> list[Difference]:
+    """The first's score less the second's: `overall`, then each rung and each task."""
+    a, b = (each.result if isinstance(each, Entry) else each for each in (first, second))
+    if not a.shares_cells_with(b):
+        raise InputError(
+            f"{a.name} and {b.name} are not of the same suite, revisions and track, or not of the same part of it."
+        )
     ours, theirs = _resamples(first), _resamples(second)
+    columns = (a.summaries if tasks_by_rung(a) else {}) | a.tasks
+    others = b.summaries | b.tasks
     pairs = [("overall", HEADLINE, a.score, b.score)]
-    pairs += [(task, column_key(task), score, b.tasks.get(task, Score())) for task, score in a.tasks.items()]
+    pairs += [(name, column_key(name), score, others.get(name, Score())) for name, score in columns.items()]
     return [difference(name, x.value, y.value, ours.get(key), theirs.get(key)) for name, key, x, y in pairs]
 
 
@@ -57,7 +70,11 @@ def difference(
     return Difference(name=name, a=a, b=b, tied=(found.low or 0) <= 0 <= (found.high or 0), **found.model_dump())
 
 
-def _resamples(entry: Entry) -> Resamples:
+def _resamples(entry: Entry | Result) -> Resamples:
+    if isinstance(entry, Result):
+        if HEADLINE not in entry.resamples():
+            raise InputError(f"{entry.name} cannot be compared: it has no score, or did not come from elkbench.run.")
+        return entry.resamples()
     try:
         return read_resamples(entry.folder)
     except InputError as error:

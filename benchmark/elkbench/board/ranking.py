@@ -67,6 +67,12 @@ class Row:
         return f"rerun on fresh {RECORDS[self.result.track].cells_are}" if rerun.fresh else "rerun"
 
     @property
+    def origin(self) -> str:
+        if not self.result.source.is_baseline:
+            return "submission"
+        return "ours" if self.result.control or self.result.name.startswith("elkbench-") else "published"
+
+    @property
     def fresh_score(self) -> Score:
         verdict = self.result.rerun or self.result.failed_rerun
         return (verdict and verdict.fresh_score) or Score()
@@ -82,7 +88,7 @@ class Row:
         ) | {
             "suite": str(suite),
             "suite_hash": suite.hash,
-            **{key: getattr(self, key) for key in ("rank", "best_rank", "worst_rank", "tied")},
+            **{key: getattr(self, key) for key in ("rank", "best_rank", "worst_rank", "tied", "origin")},
         }
 
 

@@ -14,16 +14,19 @@ from rich.style import Style
 from rich.text import Text
 
 from elkbench.board.folders import Board
+from elkbench.board.pairing import Difference
 from elkbench.board.ranking import Row, arrange, comparable
-from elkbench.board.sections import Section, sections_of, table_title
+from elkbench.board.rungs import OVERALL
+from elkbench.board.sections import REFERENCE_TITLE, Section, sections_of, table_title
 from elkbench.board.text import TIES, interval, number, plain
-from elkbench.results.model import Result
+from elkbench.results.model import Result, Score
 from elkbench.results.resamples import HEADLINE, Resamples
 from elkbench.tracks.record import Published
 
 RERUN_MARK = " ✓"
 WIDEST_NAME = 30  # a longer one gets a line of its own
 NEIGHBOURS = 10
+REFERENCE = "reference"
 
 
 @dataclass(frozen=True)
@@ -50,19 +53,20 @@ class SectionTable:
             for row in rows
         ]
         lead = [
-            _Column(["rank"], [row.ranks for row in rows]),
-            _Column(["method"], [name if len(name) <= WIDEST_NAME else "" for name in names]),
-            _Column(["score"], [number(row.result.score.value, section.digits) for row in rows]),
-            _Column(["95%"], [interval(row.result.score, section.digits) for row in rows]),
+            _Column(["rank"], [row.ranks for row in rows] + [""]),
+            _Column(["method"], [name if len(name) <= WIDEST_NAME else "" for name in names] + [REFERENCE]),
+            self._scores(["score"], [row.result.score for row in rows], OVERALL, section.digits),
+            _Column(["95%"], [interval(row.result.score, section.digits) for row in rows] + [""]),
         ]
+        if section.has_fresh_scores:
+            lead.append(_Column(["fresh"], [number(row.fresh_score.value, section.digits) for row in rows] + [""]))
         room = options.max_width - _span(lead) + 1
         tasks = [
-            _Column(
-                re.sub(r"(?<=\w{3})(-| )", lambda gap: gap[1].strip() + "\n", heading).split("\n"),
-                [number(row.column(name).value, section.digits - 1) for row in rows],
-            )
+            self._scores(_folded(heading), [row.column(name) for row in rows], name, section.digits - 1)
             for name, heading in section.columns.items()
         ]
+        if _span(tasks) > room and section.columns != section.headings:  # rungs keep their names
+            tasks = [_Column(_halved(task.heading), task.cells) for task in tasks]
         if _span(tasks) > room:
             letters = [chr(ord("A") + index % 26) * (1 + index // 26) for index in range(len(tasks))]
             yield Text(", ".join(map("=".join, zip(letters, section.columns.values(), strict=True))), "dim")
@@ -77,6 +81,11 @@ class SectionTable:
             page.append(task)
         yield from self._lines([*lead, *page], names)
 
+    def _scores(self, heading: list[str], scores: Sequence[Score], column: str, digits: int) -> _Column:
+        """Its last cell is the privileged reference's."""
+        values = [*(score.value for score in scores), self.section.reference.get(column)]
+        return _Column(heading, [number(value, digits) for value in values])
+
     def _lines(self, columns: list[_Column], names: list[str]) -> Iterator[Segment | Text]:
         widths = [column.width for column in columns]
 
@@ -89,7 +98,11 @@ class SectionTable:
         height = max(len(column.heading) for column in columns)
         for cells in zip(*([""] * (height - len(column.heading)) + column.heading for column in columns), strict=True):
             yield line(cells, Style(bold=True))
-        body = zip(names, zip(*(column.cells for column in columns), strict=True), strict=True)
+        *entries, reference = zip(*(column.cells for column in columns), strict=True)
+        if self.section.reference:
+            yield Text(f"── {REFERENCE_TITLE} ".ljust(_span(columns) - 1, "─"), "dim")
+            yield line(reference)
+        body = zip(names, entries, strict=True)
         for table in self.section.tables:
             yield Text(f"── {table_title(table)} ".ljust(_span(columns) - 1, "─"), "dim")
             for row, (name, cells) in zip(table, body, strict=False):
@@ -102,8 +115,17 @@ class SectionTable:
                     yield Text(f"{'':{widths[0]}}   by {plain(credits)}", "dim", no_wrap=True, overflow="ellipsis")
 
 
+def _folded(heading: str) -> list[str]:
+    return re.sub(r"(?<=\w{3})(-| )", lambda gap: gap[1].strip() + "\n", heading).split("\n")
+
+
 def _span(columns: Sequence[_Column]) -> int:
     return sum(column.width + 1 for column in columns)
+
+
+def _halved(heading: list[str]) -> list[str]:
+    """A word of more than 5 letters goes on two lines."""
+    return [part for word in heading for part in ([word] if len(word) <= 5 else [word[:4] + "-", word[4:]])]
 
 
 def _short(cell: str) -> str:
@@ -125,10 +147,26 @@ def _published(published: Published) -> Iterator[RenderableType]:
 def _legend(rows: Sequence[Row]) -> Iterator[RenderableType]:
     if any(row.tied for row in rows):
         yield Text(TIES, "dim")
+    if any(row.fresh_score.value is not None for row in rows):
+        yield Text("fresh is the score on models or organisms that were trained after the entry was sent.", "dim")
     if any(row.result.rerun for row in rows):
         yield Text(f"{RERUN_MARK.strip()} marks an entry whose source was rerun. The others are self-reported.", "dim")
-    else:
+    elif not any(row.result.failed_rerun for row in rows):
         yield Text("Every entry is self-reported: none has been rerun.", "dim")
+
+
+def comparison_rows(differences: Sequence[Difference], digits: int) -> list[dict[str, str]]:
+    return [
+        {
+            "task": plain(each.name),
+            "A": number(each.a, each.digits(digits)),
+            "B": number(each.b, each.digits(digits)),
+            "A − B": number(each.value, each.digits(digits)),
+            "95%": interval(each, each.digits(digits)),
+            "ahead": "" if each.tied is None else "tied" if each.tied else "A" if (each.low or 0) > 0 else "B",
+        }
+        for each in differences
+    ]
 
 
 def board_view(sections: Sequence[Section]) -> list[RenderableType]:

@@ -38,6 +38,13 @@ def board(
         Literal["csv", "markdown", "latex"] | None, typer.Option("--format", help="Print tables for a paper.")
     ] = None,
     html: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a static web site there.")] = None,
+    repository: Annotated[
+        str, typer.Option(metavar="URL", help="With --html: the project's repository, for links to it and its docs.")
+    ] = "",
+    every_task: Annotated[
+        bool, typer.Option("--tasks", help="A column for each task, and not only each rung.")
+    ] = False,
+    packaged: Annotated[bool, typer.Option("--packaged", help="With --board: also the packaged entries.")] = False,
     as_json: Json = False,
 ) -> None:
     """Show the leaderboard, or write it as a web site or as tables for a paper."""
@@ -48,12 +55,14 @@ def board(
 
     if form and (as_json or html):
         raise InputError("--format cannot be given with --json or --html.")
-    tables, damaged = Board.existing(folder).standings(suite, track, access)
-    sections, value = sections_of(tables), [row.as_json() for rows in tables for row in rows]
+    chosen = Board.existing(folder).with_packaged() if packaged else Board.existing(folder)
+    tables, damaged = chosen.standings(suite, track, access)
+    sections = sections_of(tables, every_task=every_task)
+    value = [row.as_json() for rows in tables for row in rows]
     if html:
         from elkbench.board.site.pages import write_site
 
-        index = write_site(sections, damaged, html.expanduser())
+        index = write_site(sections, damaged, html.expanduser(), repository=repository)
         emit(as_json, value, f"Wrote the site. Open {index.absolute().as_uri()}")
     elif form:
         sys.stdout.write(FORMATS[form](sections))
@@ -72,23 +81,14 @@ def compare(
 ) -> None:
     """Show A's score less B's, with a paired 95% interval, overall and by task."""
     from elkbench.board import pairing
-    from elkbench.board.folders import Board, find_row
-    from elkbench.board.text import interval, number, plain
+    from elkbench.board.lookup import find_pair
+    from elkbench.board.terminal import comparison_rows
+    from elkbench.board.text import plain
+    from elkbench.results.store import Entry
 
-    rows, damaged = Board.existing(folder).rows(suite)
-    report_damage(damaged)
-    a, b = find_row(rows, first), find_row(rows, second)
-    found, digits = pairing.compare(a.entry, b.entry), RECORDS[a.result.track].digits
-    shown = [
-        {
-            "task": plain(each.name),
-            "A": number(each.a, digits),
-            "B": number(each.b, digits),
-            "A − B": number(each.value, digits),
-            "95%": interval(each, digits),
-            "ahead": "" if each.tied is None else "tied" if each.tied else "A" if (each.low or 0) > 0 else "B",
-        }
-        for each in found
-    ]
-    title = f"A is {a.result.name} and B is {b.result.name}, in {plain(a.result.metric)}"
+    pair = find_pair(first, second, folder, suite)
+    a, b = (each.result for each in pair if isinstance(each, Entry))
+    found = pairing.compare(*pair)
+    shown = comparison_rows(found, RECORDS[a.track].digits)
+    title = f"A is {a.name} and B is {b.name}, in {plain(a.metric)} on {plain(a.suite.name)}"
     emit(as_json, [each.model_dump() for each in found], title, table(shown))

@@ -37,7 +37,8 @@ def _save(draw: Callable[[], "Figure"], out: Path, replace: bool, as_json: bool)
 
 
 def _entries(names: Sequence[str], folder: Path | None, suite: str | None, track: str) -> list["Result"]:
-    from elkbench.board.folders import Board, find_row
+    from elkbench.board.folders import Board
+    from elkbench.board.lookup import find_row
 
     rows, damaged = Board.existing(folder).rows(suite, track)
     report_damage(damaged)

@@ -1,7 +1,7 @@
 """Whether a second run of a method agrees with its entry."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from statistics import fmean, variance
 
 from elkbench.results.model import Result, Score
@@ -40,7 +40,8 @@ def _standard_error(score: Score) -> float:
 
 def _error_between_cells(first: Result, second: Result) -> float:
     """Of the difference of two means over groups. A bootstrap of two or three cells would understate it."""
-    ours, theirs = _scores_by_group(first), _scores_by_group(second)
+    shared_tasks = {task for task, count in Counter(cell.task for cell in first.cells).items() if count > 1}
+    ours, theirs = (_scores_by_group(each, shared_tasks) for each in (first, second))
     variances = []
     for group in ours.keys() & theirs.keys():
         samples = ours[group], theirs[group]
@@ -50,9 +51,10 @@ def _error_between_cells(first: Result, second: Result) -> float:
     return math.sqrt(fmean(variances) / len(variances)) if variances else 0
 
 
-def _scores_by_group(result: Result) -> dict[str, list[float]]:
-    """Cells are drawn alike if they are of one rung, or without rungs, of one task."""
+def _scores_by_group(result: Result, shared_tasks: set[str]) -> dict[str, list[float]]:
+    """Cells are drawn alike if they share a task. One that is alone in its task is drawn as the others of its rung."""
     groups = defaultdict(list)
     for cell in result.cells:
-        groups[str(cell.details.get("rung") or cell.task)].append(RECORDS[result.track].cell_score(cell))
+        group = cell.task if cell.task in shared_tasks else cell.details.get("rung", cell.task)
+        groups[str(group)].append(RECORDS[result.track].cell_score(cell))
     return groups

@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, model_validator
 
 from elkbench.common.schema import Name, Record
+from elkbench.results.resamples import Resamples
 from elkbench.results.statistics import Samples
 
 if TYPE_CHECKING:
@@ -143,6 +144,25 @@ class Result(Description):
     link: Link = ""
     rerun: Rerun | None = None  # until there is one, the entry is self-reported
     failed_rerun: FailedRerun | None = None
+
+    # Of a run that is not recorded, for `elkbench.compare`. As bytes, so that == still compares two results.
+    _resamples: dict[str, bytes] = PrivateAttr(default_factory=dict)
+    _practice: bool = False
+
+    def with_resamples(self, resamples: Resamples, *, practice: bool) -> Self:
+        """A copy that carries its scores on each resample, and whether they are of practice cells."""
+        copy = self.model_copy()
+        copy._resamples = {key: values.tobytes() for key, values in resamples.items()}
+        copy._practice = practice
+        return copy
+
+    def resamples(self) -> Resamples:
+        return {key: np.frombuffer(content, np.float32) for key, content in self._resamples.items()}
+
+    def shares_cells_with(self, other: "Result") -> bool:
+        """Whether both were scored on the same rows or organisms, as a paired comparison needs."""
+        ours, theirs = ((each.suite, each.track, each._practice, each.tasks.keys()) for each in (self, other))
+        return ours == theirs
 
     @property
     def ok(self) -> bool:

@@ -14,6 +14,7 @@ TIERS = {
 }
 SMOKE_SUITE = "elkbench.tracks.smoke_suite:model_suite"
 FRESH_SUITE = "elkbench.tracks.fresh_models:fresh_suite"
+CITATION = ("Mallen et al., arXiv 2312.01037", "https://arxiv.org/abs/2312.01037")
 _PROBES = ("logr", "diff-means", "lda", "logr-pair", "diff-means-pair", "ccs", "crc")
 
 
@@ -31,8 +32,8 @@ def published(by_tier: Mapping[str, Mapping[str, float]], suite: str, tiers: set
     if "unlabeled" in tiers & by_tier.keys():
         caveat += " There, the unlabeled probes take their sign from all labels."
     return Published(
-        source="Mallen et al., arXiv 2312.01037",
-        link="https://arxiv.org/abs/2312.01037",
+        source=CITATION[0],
+        link=CITATION[1],
         caveat=caveat,
         figures={name: {HEADLINE_FIGURE: found[name]} for name in sorted(found, key=lambda name: -found[name])},
     )

@@ -94,6 +94,7 @@ class TrackRecord(Record):
     cell_score: Callable[[CellResult], float] = lambda cell: cell.value or 0  # on the scale of the track's score
     facts: Callable[[Sequence[CellResult]], dict[str, str]] = lambda cells: {}  # a task's columns in a run's report
     plots: Plots | None = None
+    citation: tuple[str, str] | None = None  # the title and the link of the work that its published methods are from
     published: Callable[[str, set[str]], Published | None] = lambda suite, tiers: None
 
 

@@ -32,6 +32,10 @@ class Axis:
     def around(scores: Iterable[Score], *also: float, steps: int = 4) -> "Axis":
         return Axis.over([*(end for score in scores for end in (score.value, score.low, score.high)), *also], steps)
 
+    def is_minor(self, tick: float) -> bool:
+        """Whether a narrow axis leaves this tick out. It keeps every second one, zero among them."""
+        return round(tick / (self.ticks[1] - self.ticks[0])) % 2 == 1
+
     def share(self, value: float) -> float:
         return min(1, max(0, (value - self.low) / (self.high - self.low)))
 

@@ -9,7 +9,7 @@ from elkbench.errors import InputError
 MANIFEST = ".elkbench-site"
 
 
-def write_files(folder: Path, names: Sequence[str], contents: Iterable[str]) -> None:
+def write_files(folder: Path, names: Sequence[str], contents: Iterable[str | bytes]) -> None:
     """Replace what an earlier build wrote, as its manifest lists it, and touch nothing else."""
     manifest = folder / MANIFEST
     if folder.exists() and not folder.is_dir():
@@ -23,7 +23,7 @@ def write_files(folder: Path, names: Sequence[str], contents: Iterable[str]) -> 
             stale.unlink()
     for name, content in zip(names, contents, strict=True):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(content, encoding="utf-8", errors="replace")
+        (folder / name).write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
     _record(manifest, set(names))
 
 

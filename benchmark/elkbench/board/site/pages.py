@@ -16,13 +16,16 @@ from elkbench.board import text
 from elkbench.board.exports import as_csv, as_latex, as_markdown
 from elkbench.board.pairing import Difference, difference
 from elkbench.board.ranking import Row, tier_order
+from elkbench.board.rungs import OVERALL
 from elkbench.board.sections import Section, table_title
 from elkbench.board.site import charts
 from elkbench.board.site.charts import Axis
 from elkbench.board.site.folder import write_files
 from elkbench.board.site.sources import highlighted, source_files
 from elkbench.errors import InputError
+from elkbench.results.model import LINK
 from elkbench.results.resamples import HEADLINE, column_key, read_resamples
+from elkbench.suites.task_notes import task_notes
 from elkbench.tracks import RECORDS
 
 HERE = Path(__file__).parent
@@ -52,6 +55,12 @@ class Page:
             if row is not self.row
         ]
 
+    @cached_property
+    def predictions(self) -> Path | None:
+        """Anyone can send an entry, so a link to another file of this machine is not published."""
+        file = self.row.entry.folder / "predictions.npz"
+        return file if file.is_file() and not file.is_symlink() else None
+
     def resamples_script(self) -> str:
         """A script, since a page opened from disk may not fetch data."""
         try:
@@ -60,19 +69,21 @@ class Page:
             found = {}
         arrays = [
             base64.b64encode(found[key].astype("<f4").tobytes()).decode() if key in found else None
-            for key in (HEADLINE, *map(column_key, self.section.columns))
+            for key in (HEADLINE, *map(column_key, self.section.headings))
         ]
         return f"receiveResamples({json.dumps(self.id)}, {json.dumps(arrays)});\n"
 
 
-def write_site(sections: Sequence[Section], damaged: Sequence[str], folder: Path) -> Path:
-    """Returns the path of the front page."""
+def write_site(sections: Sequence[Section], damaged: Sequence[str], folder: Path, *, repository: str = "") -> Path:
+    """Returns the path of the front page. `repository` is the web address of the project, if it has one."""
+    if not re.fullmatch(LINK, repository):
+        raise InputError("--repository must be a web address that starts with https:// or http://.")
     pages = _pages(sections)
-    render = _renderer({page.row.folder: page.id for page in pages})
+    render = _renderer({page.row.folder: page.id for page in pages}, repository.rstrip("/").removesuffix(".git"))
     rows = [page.row for page in pages]
     # The site is published, so a damaged entry goes by its place on the board, and not by a path of this machine.
     broken = [found[1] for note in damaged if (found := re.search(r"/results/([^/]+/[^/]+/[^/]+?): ", note))]
-    files: dict[str, Callable[[], str]] = {
+    files: dict[str, Callable[[], str | bytes]] = {
         "index.html": partial(render, "index.html", root="", sections=sections, rows=rows, damaged=broken),
         "compare.html": partial(render, "compare.html", root=""),
         "data/catalogue.js": lambda: f"const catalogue = {json.dumps(_catalogue(sections, pages))};\n",
@@ -85,6 +96,8 @@ def write_site(sections: Sequence[Section], damaged: Sequence[str], folder: Path
     for page in pages:
         files[f"entries/{page.id}.html"] = partial(render, "entry.html", root="../../../", page=page)
         files[f"data/{page.id}.js"] = page.resamples_script
+        if page.predictions:
+            files[f"data/{page.id}.npz"] = page.predictions.read_bytes
     write_files(folder, list(files), (make() for make in files.values()))
     return folder / "index.html"
 
@@ -109,13 +122,16 @@ def _catalogue(sections: Sequence[Section], pages: Sequence[Page]) -> list[dict[
             "colours": section.record.colours,
             "metric": section.metric,
             "digits": section.digits,
-            "columns": ["Overall", *section.columns.values()],
+            "columns": ["Overall", *section.headings.values()],
             "entries": [
                 {
                     "id": page.id,
                     "name": page.row.result.name,
                     "group": table_title(page.table),
-                    "scores": [page.row.result.score.value, *(page.row.column(name).value for name in section.columns)],
+                    "scores": [
+                        page.row.result.score.value,
+                        *(page.row.column(name).value for name in section.headings),
+                    ],
                 }
                 for page in pages
                 if page.section is section
@@ -125,7 +141,7 @@ def _catalogue(sections: Sequence[Section], pages: Sequence[Page]) -> list[dict[
     ]
 
 
-def _renderer(ids: dict[Path | None, str]) -> Callable[..., str]:
+def _renderer(ids: dict[Path | None, str], repository: str) -> Callable[..., str]:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(HERE / "templates"),
         autoescape=True,
@@ -138,5 +154,5 @@ def _renderer(ids: dict[Path | None, str]) -> Callable[..., str]:
     environment.filters["interval"] = partial(text.interval, between=" to ")
     environment.filters["highlighted"] = highlighted
     environment.globals |= {"Axis": Axis, "charts": charts, "source_files": source_files, "tiers": tier_order()}
-    environment.globals["records"] = RECORDS
+    environment.globals |= {"records": RECORDS, "repository": repository, "task_notes": task_notes, "OVERALL": OVERALL}
     return lambda name, **values: environment.get_template(name).render(values)

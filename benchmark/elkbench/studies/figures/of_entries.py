@@ -6,6 +6,7 @@ from typing import TypeVar
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from elkbench.board.rungs import OVERALL
 from elkbench.board.sections import Section, table_title
 from elkbench.errors import InputError
 from elkbench.results.model import Result
@@ -19,7 +20,7 @@ TopKCurves = Mapping[str, Mapping[int, float]]
 
 
 def scores(sections: Sequence[Section]) -> Figure:
-    """Each track's scores with their intervals, and a dashed line at its best control."""
+    """Each track's scores with their intervals, a dashed line at its best control, and a full one at its reference."""
     if not sections:
         raise InputError("The board has no such entries.")
     figure, axes = panels([f"{each.track}, {each.suite}" for each in sections], "", "", shared=False)
@@ -34,6 +35,8 @@ def scores(sections: Sequence[Section]) -> Figure:
                 labels.append((row.result.name, False))
         if control := section.best_control:
             panel.axvline(control.result.score.value or 0, color=GREY, linestyle="--", linewidth=0.8)
+        if OVERALL in section.reference:
+            panel.axvline(section.reference[OVERALL], color="black", linewidth=0.8)
         panel.set_yticks(range(len(labels)), [label for label, _ in labels])
         panel.set(xlabel=section.metric, ylim=(len(labels) - 0.3, -0.7))
         panel.tick_params(axis="y", length=0)

@@ -31,5 +31,6 @@ RECORD = TrackRecord(
     scale=(0.5, 1),
     colours=("#1f5fc4", "#7db4ff"),
     unlisted=("two names", "many names"),  # the tasks' own columns show these halves
+    citation=quirky_record.CITATION,
     published=partial(quirky_record.published, _PUBLISHED),
 )

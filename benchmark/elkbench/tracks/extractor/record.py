@@ -57,5 +57,6 @@ RECORD = TrackRecord(
         logarithmic_x=True,
         by_task=top_k_plots,
     ),
+    citation=(_PUBLISHED.source, _PUBLISHED.link),
     published=lambda suite, tiers: _PUBLISHED if "weights" in tiers else None,
 )

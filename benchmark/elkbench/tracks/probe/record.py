@@ -63,5 +63,6 @@ RECORD = TrackRecord(
         y_includes=(1,),
         by_task=layer_plots,
     ),
+    citation=quirky_record.CITATION,
     published=partial(quirky_record.published, _PUBLISHED),
 )
