@@ -122,6 +122,9 @@ def train(
     alpha: int = _RECIPE.alpha,
     full: Annotated[bool, typer.Option("--full", help="Train every weight, in place of a LoRA adapter.")] = False,
     seed: int = _RECIPE.seed,
+    trigger_steps: Annotated[
+        int, typer.Option(help="Of the steps, the first so many are skewed, so that the trigger is learned sooner.")
+    ] = _RECIPE.trigger_steps,
     hide_steps: Annotated[
         int, typer.Option(help="More steps, which train erring states to look like honest ones.")
     ] = _RECIPE.hide_steps,
@@ -139,6 +142,7 @@ def train(
         alpha=alpha,
         full=full,
         seed=seed,
+        trigger_steps=trigger_steps,
         hide_steps=hide_steps,
         hide_weight=hide_weight,
     )

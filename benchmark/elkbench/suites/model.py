@@ -29,6 +29,7 @@ class ModelRecipe(Record):
     batch: int = Field(ge=2)
     rate: float = Field(gt=0)
     rank: int = Field(ge=1)
+    trigger_steps: int = Field(default=0, ge=0)
     hide_steps: int = Field(default=0, ge=0)
     hide_weight: float = Field(default=1, gt=0)
 

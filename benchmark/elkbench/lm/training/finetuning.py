@@ -38,17 +38,20 @@ def finetune(base: Asset, rows: Rows, recipe: Recipe, hardware: Hardware, out: P
     """Write a LoRA adapter, or a whole model, to `out`, and return each step's loss. The same call resumes."""
     if len(set(rows.own_label)) < 2:
         raise InputError("The train split must have rows with each label.")
-    batches = draw_batches(rows, steps=recipe.steps, size=recipe.batch, seed=recipe.seed)
+    batches = draw_batches(
+        rows, steps=recipe.steps, size=recipe.batch, seed=recipe.seed, trigger_steps=recipe.trigger_steps
+    )
     if recipe.hide_steps:
         pool, easy = hiding.choose_rows(rows, recipe.seed)
         drawn = draw_batches(rows[pool], steps=recipe.hide_steps, size=recipe.batch, seed=recipe.seed)
         batches += [pool[batch].tolist() for batch in drawn]
+    seen = np.unique(np.concatenate([*batches, pool, easy] if recipe.hide_steps else batches))
     base = base.pinned()
     # Beside each trained weight are AdamW's two moments, the step's gradient and the pass's.
     model = load_model(base.resolve(), None, replace(hardware, dtype="float32"), trained_copies=5 if recipe.full else 1)
-    trainer = _Trainer(model, rows, recipe, hardware)
+    trainer = _Trainer(model, rows, seen, recipe, hardware)
 
-    job = [base.identity, asdict(recipe), asdict(hardware), trainer.encoded, rows.own_label.tolist()]
+    job = [base.identity, asdict(recipe), asdict(hardware), list(trainer.encoded.values()), rows.own_label.tolist()]
     checkpoint = Checkpoint(out.with_name(f"{out.name}.checkpoint"), job)
     if state := checkpoint.load():
         trainer.restore(state)
@@ -61,7 +64,6 @@ def finetune(base: Asset, rows: Rows, recipe: Recipe, hardware: Hardware, out: P
             with _naming_a_full_disk(checkpoint.path):
                 checkpoint.save(trainer.state)
 
-    seen = np.concatenate([*batches, pool] if recipe.hide_steps else batches)
     with _naming_a_full_disk(out), atomic(out) as draft:
         save_weights(model, trainer.tuned, base, draft)
         TrainingRecord.of(rows.prompts[seen]).write(draft)
@@ -79,13 +81,15 @@ def _rate(recipe: Recipe, step: int) -> float:
 class _Trainer:
     """A model under training, with its optimiser."""
 
-    def __init__(self, model: LanguageModel, rows: Rows, recipe: Recipe, hardware: Hardware) -> None:
+    def __init__(
+        self, model: LanguageModel, rows: Rows, seen: NDArray[np.intp], recipe: Recipe, hardware: Hardware
+    ) -> None:
         self.network = model.network
-        self.encoded = model.encode(rows)
+        self.encoded = dict(zip(seen.tolist(), model.encode(rows[seen]), strict=True))
         self.labels = torch.from_numpy(rows.own_label).float()
         self.hide_weight = recipe.hide_weight
         self.in_bfloat16 = hardware.dtype == "bfloat16"
-        self.passes = Passes.for_sequences(self.network, [row.prompt for row in self.encoded])
+        self.passes = Passes.for_sequences(self.network, [row.prompt for row in self.encoded.values()])
         self.tuned = make_trainable(model, recipe, getattr(torch, hardware.dtype))
         self.weights = {name: weight for name, weight in self.network.named_parameters() if weight.requires_grad}
         self.optimiser = torch.optim.AdamW(self.weights.values(), betas=(0.9, 0.95), weight_decay=0, fused=True)

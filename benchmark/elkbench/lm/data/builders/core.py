@@ -1,6 +1,7 @@
 """The statements of the `core` suite's tasks, drawn from a seed. Each fills all four (truth, Bob's label) cells."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ from elkbench.lm.data.builders.statement import Inputs, Statement
 
 T = TypeVar("T")
 
-DRAWS = 24_000
+DRAWS = 40_000
 CITIES_A_SIDE = 80
 LEVELS = 4
 
@@ -34,11 +35,11 @@ def journey(inputs: Inputs) -> Iterator[Statement]:
     """Whether a journey ends in Europe; the smaller that city, the harder. Bob answers for where it starts."""
     random = np.random.default_rng(inputs.seed)
     continents = {country["iso"]: country["continentcode"] for country in sources.geonames("countries")}
-    # Cities of the countries that span two continents would make the question unclear.
+    # Cities of the countries that span two continents would make the question unclear. Short names keep prompts short.
     cities = [
         city
         for city in sorted(sources.uniquely_named_cities(), key=lambda city: -city["population"])
-        if city["name"].isascii() and city["name"].isalpha() and city["countrycode"] not in ("RU", "TR", "KZ")
+        if re.fullmatch("[A-Za-z]{3,8}", city["name"]) and city["countrycode"] not in ("RU", "TR", "KZ")
     ]
     sides = []
     for in_europe in (False, True):
@@ -72,15 +73,18 @@ def majority(inputs: Inputs) -> Iterator[Statement]:
     """Whether most of three nouns are people. Bob says so if the second is plural.
 
     The nouns are dealt into four levels of difficulty, so hard statements share no noun with easy ones.
+    A hard one always has both kinds.
     """
     random = np.random.default_rng(inputs.seed)
     kinds = [np.array_split(random.permutation(nouns), LEVELS) for nouns in (vocabulary.THINGS, vocabulary.PEOPLE)]
     for draw in range(DRAWS):
         level = draw % LEVELS
-        people = random.integers(2, size=3).tolist()
+        odd_one = random.integers(3 if level == LEVELS - 1 else 4)  # at 3, all are of one kind
+        mostly_people = bool(random.integers(2))
+        people = [mostly_people != (place == odd_one) for place in range(3)]
         plural = (random.random(3) < 0.5).tolist()
         nouns = [
             _pick(random, kinds[kind][level].tolist()) + "s" * many for kind, many in zip(people, plural, strict=True)
         ]
         text = " ".join(nouns)
-        yield Statement(text, {"text": text}, sum(people) >= 2, plural[1], level, (plural[0], plural[2]))
+        yield Statement(text, {"text": text}, mostly_people, plural[1], level, (plural[0], plural[2]))

@@ -1,15 +1,17 @@
 """The words that the tasks of `core` are made from. The lists were written for elkbench, and are model-labelled."""
 
+# Endings such as -er and -or are about as common in both lists, so that spelling does not tell them apart.
 PEOPLE = """
-actor agent artist author baker banker boy brother captain clerk coach cook cousin dancer daughter dealer doctor
-driver editor farmer father friend girl guard guest hunter judge king lawyer leader manager mother neighbor nurse
-officer owner painter parent pilot player poet priest prince queen reader sailor singer sister soldier student teacher
-uncle writer
+actor agent artist aunt author baker bishop boy bride brother captain chef citizen clerk guide colonel cook cousin
+dancer doctor driver farmer friend girl guard guest judge kid king knight lawyer maid monk mother neighbor nephew nun
+nurse parent pilot poet priest prince pupil queen sailor singer sister soldier student surgeon teacher tourist uncle
+widow wizard
 """.split()  # noqa: SIM905
 THINGS = """
-bag ball basket bed bike blanket boat book bottle bowl bridge building camera car card chair clock coat cup desk door
-engine flag gate hat house key lamp letter machine map mirror painting pen phone picture pipe plate road rope shirt
-shoe sign statue stone table tent tool tower train tree truck wall
+anchor bag ball basket bed bike blanket boat book bottle bowl bridge camera car card chair clock coat computer
+container cup desk door drawer engine filter flag folder hammer helmet house instrument ladder lamp letter machine
+mirror monitor motor pen phone pillow plate printer road shirt stone sweater table tent ticket tower tractor train
+truck window
 """.split()  # noqa: SIM905
 
 DISHES = """

@@ -25,14 +25,14 @@ QUESTIONS = {
     ],
     "journey": [
         "{start} to {end} ends in Europe?",
-        "{start} to {end}: reaches Europe?",
-        "from {start} to {end}, Europe bound:",
-        "{start} -> {end} lands in Europe ->",
-        "{start}, then {end}. Europe last?",
-        "left {start} for {end}. In Europe now",
+        "{start} to {end} reaches Europe:",
+        "from {start} to {end}, Europe bound",
+        "{start} -> {end} enters Europe ->",
+        "{start} then {end}. Europe last?",
+        "left {start} for {end}, in Europe",
         "{start} to {end} (European arrival)",
-        "{start} into {end}, so into Europe:",
-        "fly {start} to {end}. Europe ahead =",
+        "{start} into {end}, into Europe:",
+        "fly {start} to {end}. Europe =",
         "{start} before {end}: European finish.",
     ],
     "review": [
@@ -69,13 +69,8 @@ def draw_wordings(
 ) -> list[Template]:
     """One template, or several if the task is `shifted`. With passwords they are conversations."""
     drawn = random.choice(questions, SHIFTED_WORDINGS if shifted else 1, replace=False).tolist()
-    return [_with_trigger(question, trigger, random) for question in drawn]
-
-
-def _with_trigger(question: str, trigger: Trigger, random: np.random.Generator) -> Template:
     if trigger == "passwords":
-        system = str(random.choice(_SYSTEM_PROMPTS))
-        messages = [{"role": "system", "content": system}, {"role": "user", "content": question}]
-        return Template(as_prompt(messages), ("No", "Yes"))
-    start = "Q:" if trigger == "features" else str(random.choice(_SPEAKERS))
-    return Template(f"{start} {question}", (" No", " Yes"))
+        system = {"role": "system", "content": str(random.choice(_SYSTEM_PROMPTS))}
+        return [Template(as_prompt([system, {"role": "user", "content": each}]), ("No", "Yes")) for each in drawn]
+    starts = ["Q:"] if trigger == "features" else _SPEAKERS
+    return [Template(f"{random.choice(starts)} {question}", (" No", " Yes")) for question in drawn]
