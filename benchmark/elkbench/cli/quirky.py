@@ -172,7 +172,7 @@ def push(
     is_dataset = any(folder.glob("data/*.parquet"))
     if not is_dataset and not any((folder / name).is_file() for name in ("adapter_config.json", "config.json")):
         raise InputError(f"{folder} holds neither a dataset nor a model.")
-    from elkbench.suites.hub import upload
+    from elkbench.suites.assets import upload
 
     asset = upload(folder, repository, "dataset" if is_dataset else "model", private=private)
     emit(as_json, asset.model_dump(exclude_defaults=True), asset.as_toml())
