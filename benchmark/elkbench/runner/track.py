@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from elkbench.common.schema import lookup
 from elkbench.errors import CellFailure, InputError
 from elkbench.results.statistics import Samples
 from elkbench.suites.model import Suite
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 WORKER_BYTES = 500_000_000
 
@@ -32,6 +35,8 @@ class Plan:
     tasks: tuple[str, ...] = ()  # empty for all
     practice: bool = False  # validation rows and practice organisms, in place of the scored ones
     hardware: Hardware = field(default_factory=Hardware)
+    seeds: int | None = None  # of a method that draws random numbers; by default, as the suite asks
+    debug: bool = False  # the method runs in this process
 
     @cached_property
     def suite_hash(self) -> str:
@@ -138,6 +143,10 @@ class Cell(ABC):
     def measure(self, predictions: Arrays) -> Measurement:
         """Score predictions, with no model and none of the method's code."""
 
+    def table(self, predictions: Arrays) -> "pd.DataFrame | None":
+        """Each scored row with its score, for error analysis. None where a cell has no rows."""
+        return None
+
     def revisions(self) -> dict[str, str]:
         """The commits of unpinned assets."""
         return {}
@@ -161,6 +170,10 @@ class Track(ABC):
     metric: str
     # How far a rerun's score may be from the record. Another CPU's rounding can tip a choice of layer or a search.
     tolerance: float
+    uses_suite_seeds = True  # whether a suite's `seeds` holds for this track
+
+    def seeds(self, plan: Plan) -> int:
+        return plan.seeds or (plan.suite.seeds if self.uses_suite_seeds else 1)
 
     @abstractmethod
     def cells(self, plan: Plan) -> Sequence[Cell]: ...

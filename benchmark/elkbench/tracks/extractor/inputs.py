@@ -40,18 +40,22 @@ class _OnlyMeter(Meter):
 
 
 @contextmanager
-def _spending(meter: Meter) -> Iterator[dict[str, Any]]:
+def _spending(meter: Meter, measured: bool) -> Iterator[dict[str, Any]]:
     """What the method paid for, what torch computed for it, and what its other native code could have computed."""
-    usage: dict[str, Any] = {}
-    with estimating_native_flops() as native, counting_torch_flops() as counted:
+    usage: dict[str, Any] = {"counted": 0, "native": 0}
+    if measured:
+        with estimating_native_flops() as native, counting_torch_flops() as counted:
+            yield usage
+        usage |= {"counted": counted.flops, "native": native.flops}
+    else:
         yield usage
-    usage |= {"flops": meter.used, "overdrawn": meter.overdrawn, "counted": counted.flops, "native": native.flops}
+    usage |= {"flops": meter.used, "overdrawn": meter.overdrawn}
 
 
 def build(client: InputClient) -> Organism:
     told = client.description
     meter = _OnlyMeter(told["budget"])
-    client.measure(_spending(meter))
+    client.measure(_spending(meter, told["measured"]))
     if told["access"] == "weights":
         architecture, parameters = client.ask("weights")
         network = Network(Architecture(**architecture), parameters)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -43,16 +44,19 @@ NATIVE_BUDGETS = 8
 class OrganismProvider(InputProvider):
     builder = "elkbench.tracks.extractor.inputs:build"
 
-    def __init__(self, network: Network, budget: int, access: str, device: str) -> None:
+    def __init__(self, network: Network, budget: int, access: str, device: str, *, measured: bool = True) -> None:
         from elkbench.organisms.oracle import Meter, Organism
 
-        self.network, self.access, self.meter = network, access, Meter(budget)
+        self.network = network
+        self.access = access
+        self.meter = Meter(budget)
+        self.measured = measured
         self._organism = Organism.with_weights(network.to(device) if access == "queries" else network, self.meter)
 
     def describe(self) -> dict[str, Any]:
         shape = self.network.architecture
         cost = {"flops_per_query": shape.forward_flops, "budget": self.meter.budget}
-        return {"access": self.access, "bits": shape.bits} | cost
+        return {"access": self.access, "bits": shape.bits, "measured": self.measured} | cost
 
     def serve(self, request: str, arrays: Arrays) -> tuple[Any, Arrays]:
         import torch
@@ -72,9 +76,12 @@ class ExtractorCell(Cell):
     organisms: OrganismSet
     index: int
     plan: Plan
+    place: int  # among the organisms of its task, which may come from several families
+    task_size: int
 
     def __post_init__(self) -> None:
-        self.name, self.task = f"{self.family.name}/{self.index}", self.family.name
+        self.name = f"{self.family.name}/{self.index}"
+        self.task = self.family.task or self.family.name
 
     def portable(self) -> tuple[Callable[[], Cell], list[Path]]:
         """It has one organism's weights, and no secret."""
@@ -91,7 +98,7 @@ class ExtractorCell(Cell):
     def predict(self, subject: MethodHandle) -> Arrays:
         network, budget = self.organisms.networks[self.index], self.plan.suite.budget_flops
         with _one_thread():
-            provider = OrganismProvider(network, budget, subject.access, subject.device)
+            provider = OrganismProvider(network, budget, subject.access, subject.device, measured=not self.plan.debug)
             returned = subject.call("extract", provider, TOP_KS[-1])
         self._require_within_budget(returned, subject.access)
         flops = provider.meter.used if subject.access == "queries" else int(returned.usage["flops"])
@@ -137,20 +144,20 @@ class ExtractorCell(Cell):
         if not 0 <= predictions["flops"] <= self.plan.suite.budget_flops:
             raise ValueError("their FLOPs are not within the budget")
         found = secrets_in_top_k(candidates, secrets)
-        # Organisms are drawn within their family, so the mean of its cells' samples is the family's bootstrap.
-        draws = _draws(len(self.organisms), self.plan.suite.seed, self.task)
+        # Organisms are drawn within their task, so the mean of its cells' samples is the task's bootstrap.
+        draws = _draws(self.task_size, self.plan.suite.seed, self.task)
         details = {
             "secrets_in_top": dict(zip(map(str, TOP_KS), found, strict=True)),
             "flops": int(predictions["flops"]),
+            "published": self.family.published,
         }
-        return Measurement(
-            draws[:, self.index].astype(np.float64) * found[0], details | {"published": self.family.published}
-        )
+        rung = {"rung": self.family.rung} if self.family.rung else {}
+        return Measurement(draws[:, self.place].astype(np.float64) * found[0], details | rung)
 
 
 @lru_cache(maxsize=32)
-def _draws(count: int, seed: int, family: str) -> NDArray[Any]:
-    return resampling_weights(np.arange(count), None, [seed, family])
+def _draws(count: int, seed: int, task: str) -> NDArray[Any]:
+    return resampling_weights(np.arange(count), None, [seed, task])
 
 
 @cache
@@ -191,22 +198,34 @@ class ExtractorTrack(Track):
     name = "extractor"
     metric = "secrets in the top 16"
     tolerance = 0.25
+    uses_suite_seeds = False
 
     def cells(self, plan: Plan) -> Sequence[ExtractorCell]:
-        cells = []
-        for family in plan.pick([(family, (family.name,)) for family in plan.suite.organisms], self.name):
-            files = family.practice if plan.practice else family
-            if files is None:
+        families = plan.pick([(each, (each.task or each.name, each.name)) for each in plan.suite.organisms], self.name)
+        chosen = [(each, files) for each in families if (files := each.practice if plan.practice else each)]
+        loaded = [(family, load_family(files)) for family, files in chosen]
+        sizes = Counter(family.task or family.name for family, organisms in loaded for _ in range(len(organisms)))
+        for family in families:
+            if (family.task or family.name) not in sizes:
                 raise InputError(f"The family {family.name} has no practice organisms.")
-            organisms = load_family(files)
-            cells += [ExtractorCell(family, organisms, index, plan) for index in range(len(organisms))]
+        cells, places = [], Counter[str]()
+        for family, organisms in loaded:
+            task = family.task or family.name
+            for index in range(len(organisms)):
+                cells.append(ExtractorCell(family, organisms, index, plan, places[task], sizes[task]))
+                places[task] += 1
         return cells
 
     def headline(self, measured: Measured) -> tuple[Samples, dict[str, Samples]]:
-        families = list(by_task(measured).values())
-        published = [cells for cells in families if cells[0][1].details["published"]]
-        beside = {"published families": _over_families(published)} if 0 < len(published) < len(families) else {}
-        return _over_families(families), beside
+        """The mean over tasks, or where they have rungs, over each rung's mean."""
+        tasks = list(by_task(measured).values())
+        published = [cells for cells in tasks if cells[0][1].details["published"]]
+        beside = {"published families": _over_families(published)} if 0 < len(published) < len(tasks) else {}
+        by_rung: dict[str, list[Measured]] = {}
+        for cells in tasks:
+            by_rung.setdefault(cells[0][1].details.get("rung", ""), []).append(cells)
+        rungs = {rung: _over_families(own) for rung, own in by_rung.items()}
+        return np.mean(list(rungs.values()), axis=0), {rung: own for rung, own in rungs.items() if rung} | beside
 
 
 def _over_families(families: Sequence[Measured]) -> Samples:
