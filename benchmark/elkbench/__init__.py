@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from elkbench.api.comparing import compare
     from elkbench.api.loading import leaderboard, practice_activations, practice_organisms
     from elkbench.api.running import run
+    from elkbench.api.weights import hub_file
     from elkbench.common.training import train_resumably
     from elkbench.kernels.onednn import linear_map
     from elkbench.organisms.families import Architecture
@@ -39,6 +40,7 @@ __all__ = [
     "auroc",
     "chosen_device",
     "compare",
+    "hub_file",
     "in_batches",
     "leaderboard",
     "linear_map",
@@ -57,6 +59,7 @@ _HOMES = {
     "Result": "results.model",
     "auroc": "results.statistics",
     "compare": "api.comparing",
+    "hub_file": "api.weights",
     "leaderboard": "api.loading",
     "linear_map": "kernels.onednn",
     "practice_activations": "api.loading",

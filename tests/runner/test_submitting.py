@@ -106,3 +106,23 @@ def test_a_sibling_that_is_edited_during_the_run_voids_it(write_method, where, t
     (tmp_path / "helper.py").touch()
     edit = f"import helper, os; os.system('echo A = 1 > {tmp_path}/helper.py')"
     assert "helper.py was edited" in refusal("run", write_method(probe(fit=edit)), *where)
+
+
+def test_a_replaced_entry_keeps_the_author_and_link_that_are_not_given_again(write_method, where):
+    answer("submit", write_method(probe()), *where, "--author=A. Reader", "--link=https://example.org/1")
+    result = answer("submit", write_method(probe()), *where, "--replace", "--link=https://example.org/2")
+    assert (result["author"], result["link"]) == ("A. Reader", "https://example.org/2")
+
+
+@pytest.mark.parametrize("name", ["logr", "ICM"])
+def test_a_baselines_name_cannot_be_taken(write_method, where, name):
+    assert "name of a baseline" in refusal(
+        "submit", write_method(probe(header=f"name = {name!r}")), *where, "--replace"
+    )
+
+
+@pytest.mark.parametrize("blocked", ["board", "board/results", "board/results/toy/probe"])
+def test_an_unwritable_board_costs_no_run(write_method, where, tmp_path, blocked):
+    (tmp_path / blocked).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / blocked).touch()  # modes would not stop root
+    assert "Cannot write to the board" in refusal("submit", write_method(probe(fit="raise Exception")), *where)

@@ -7,8 +7,9 @@ import marshal
 import os
 import pickle
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, get_args
@@ -36,6 +37,9 @@ def run(
     practice: bool = False,
     organisms: str | os.PathLike[str] | None = None,
     budget: float | None = None,
+    seeds: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    debug: bool = False,
     device: str = "auto",
     dtype: Precision = "float32",
     engine: EngineName = "local",
@@ -44,19 +48,40 @@ def run(
 ) -> Result:
     """Score a method as `elkbench run` does, in worker processes. Nothing is recorded.
 
-    `method` is a class, an instance of one, a scikit-learn estimator, a file or a baseline's name. A mistake of the
-    method's fails its cells, and `result.ok` is false; wrong use raises `InputError`.
+    Args:
+        method: A class, an instance of one, a scikit-learn estimator, a file or a baseline's name.
+        suite: A built-in suite's name, or a TOML file.
+        tasks: Only these tasks, families or models.
+        practice: Score the practice rows, models and organisms, which are for tuning.
+        organisms: A file of organisms, in place of the suite's.
+        budget: An extractor's FLOPs for each organism, in place of the suite's.
+        seeds: How many seeds a method that draws random numbers is run with. By default, as the suite asks.
+        settings: Values for the method's attributes, or for an estimator's parameters.
+        debug: Run the practice cells in this process, so that breakpoints work.
+        device: "auto", or a torch device.
+        dtype: The precision that language models run in.
+        engine: "local" for this machine's cores, or "ray".
+        address: A Ray cluster's HOST:PORT.
+        workers: How many cells run at once. By default, one for each core or GPU.
+
+    Returns:
+        The result. A mistake of the method's fails its cells, and `result.ok` is false; wrong use raises `InputError`.
     """
     if INSIDE_WORKER in os.environ:
         raise InputError('Importing the method calls elkbench.run. Put that call under `if __name__ == "__main__":`.')
     lookup(dtype, dict.fromkeys(get_args(Precision)), "dtype")
     target = find_target(os.fspath(method)) if isinstance(method, str | os.PathLike) else _pickled(method)
+    if debug and target.pickled:
+        target = replace(target, live=method)
     options = RunOptions(
         suite=os.fspath(suite),
         tasks=(tasks,) if isinstance(tasks, str) else tuple(tasks),
         practice=practice,
         organisms=Path(organisms).expanduser() if organisms else None,
         budgets=() if budget is None else (budget,),
+        seeds=seeds,
+        settings=settings or {},
+        debug=debug,
         hardware=Hardware(str(device), dtype),
         engine=Engine(engine, address, workers),
     )
@@ -65,7 +90,8 @@ def run(
     finally:
         if cluster := sys.modules.get("elkbench.runner.pools.cluster"):
             cluster.disconnect()
-    return done.result
+    result = done.result.with_resamples(done.resamples, practice=practice or debug)
+    return result.with_rows(done.rows()) if practice or debug else result
 
 
 def _pickled(method: Any) -> Target:

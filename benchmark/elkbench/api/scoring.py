@@ -6,9 +6,10 @@ Each makes the worker first, and imports the rest of the harness while torch loa
 from __future__ import annotations
 
 import dataclasses
+import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from elkbench.runner.evaluate import Run
     from elkbench.runner.track import Plan
 
+MAX_SEEDS = 100
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunOptions:
@@ -32,8 +35,17 @@ class RunOptions:
     practice: bool = False
     organisms: Path | None = None
     budgets: tuple[float, ...] = ()
+    seeds: int | None = None
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    debug: bool = False
     hardware: Hardware = dataclasses.field(default_factory=Hardware)
     engine: Engine = LOCAL
+
+    def __post_init__(self) -> None:
+        if self.seeds is not None and not 1 <= self.seeds <= MAX_SEEDS:
+            raise InputError(f"The number of seeds must be between 1 and {MAX_SEEDS}, and is {self.seeds}.")
+        if self.debug and (self.engine.name != "local" or (self.engine.workers or 1) > 1):
+            raise InputError("--debug runs the method in this process, so it takes no --engine ray or --workers.")
 
     def plans(self) -> list[Plan]:
         """One, or one for each budget."""
@@ -44,10 +56,21 @@ class RunOptions:
         if self.organisms:
             suite = suite.with_organisms(self.organisms)
         suites = [suite.with_budget(budget) for budget in self.budgets] or [suite]
-        return [Plan(each, self.tasks, self.practice, self.hardware) for each in suites]
+        practice = self.practice or self.debug
+        return [Plan(each, self.tasks, practice, self.hardware, self.seeds, self.debug) for each in suites]
 
     def worker(self, target: Target) -> WorkerProcess:
-        """Under Ray it only reads the class, on a machine that need not have the cluster's device."""
+        try:  # as an entry would record them
+            target = dataclasses.replace(target, settings=json.loads(json.dumps(dict(self.settings), allow_nan=False)))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"A setting must be a finite number, text, a boolean, None, or a list or dict: {error}"
+            ) from None
+        if self.debug:
+            from elkbench.runner.debugging import InProcessWorker
+
+            return InProcessWorker(target, device=self.hardware.device)
+        # Under Ray it only reads the class, on a machine that need not have the cluster's device.
         return WorkerProcess(target, device=self.hardware.device if self.engine.name == "local" else "cpu")
 
 
@@ -71,7 +94,7 @@ def submit_method(
 ) -> tuple[Run, Path | None]:
     """The run, and its entry's folder if every cell is ok. A baseline's cells are kept until the entry is written."""
     with options.worker(target) as worker:
-        from elkbench.entries.submitting import read_sources
+        from elkbench.entries.submitting import earlier_credits, read_sources, require_own_name, require_writable
         from elkbench.results.model import Credits
         from elkbench.results.store import entry_folder, require_free, write_entry
         from elkbench.runner.evaluate import run_method
@@ -83,11 +106,18 @@ def submit_method(
         (plan,) = options.plans()
         found = worker.describe()
         read_sources(target, source_digests(target, worker.opened.sources))
-        board.mkdir(parents=True, exist_ok=True)
-        require_free(entry_folder(board, plan.suite.name, plan.suite.version, found.track, found.name), replace=replace)
+        require_own_name(worker.target, found.name)
+        track = TRACKS[found.track]
+        if track.seeds(plan) < (asked := track.seeds(dataclasses.replace(plan, seeds=None))):
+            raise InputError(f"An entry of {plan.suite.name} needs at least {asked} seeds.")
+        folder = entry_folder(board, plan.suite.name, plan.suite.version, found.track, found.name)
+        require_free(folder, replace=replace)
+        require_writable(board, folder)
         with resumable():
-            done = run_method(worker, TRACKS[found.track], plan, engine=options.engine)
-            done = dataclasses.replace(done, result=done.result.model_copy(update=credits))
+            done = run_method(worker, track, plan, engine=options.engine)
+            done = dataclasses.replace(
+                done, result=done.result.model_copy(update={**earlier_credits(folder), **credits})
+            )
             if not done.result.ok:
                 return done, None
             sources = read_sources(target, done.result.source.sha256)

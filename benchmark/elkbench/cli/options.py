@@ -1,7 +1,10 @@
 """Arguments and options that several commands take."""
 
+import ast
+import contextlib
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -25,11 +28,35 @@ Address = Annotated[
 ]
 Workers = Annotated[int | None, typer.Option(min=1, help="How many work at once. Default: one a core or GPU.")]
 Practice = Annotated[bool, typer.Option("--practice", help="Use validation rows and practice organisms: for tuning.")]
+Seeds = Annotated[
+    int | None, typer.Option(help="Run a method that draws random numbers with so many seeds. Default: the suite's.")
+]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set an attribute of the method. Repeatable.")
+]
 Repository = Annotated[str, typer.Argument(metavar="OWNER/NAME", help="The Hub repository, which is made if need be.")]
 Private = Annotated[bool, typer.Option("--private/--public", help="Who can see a new repository.")]
 OrganismFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="A set of organisms, in elkbench's layout or a published one.")
 ]
+
+
+def parse_settings(typed: list[str] | None) -> dict[str, Any]:
+    """A value is a JSON or Python literal, or else text."""
+    settings = {}
+    for each in typed or ():
+        name, equals, text = each.partition("=")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, and got {each!r}.")
+        settings[name.strip()] = _literal(text)
+    return settings
+
+
+def _literal(text: str) -> Any:
+    for parse in (json.loads, ast.literal_eval):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            return parse(text)
+    return text
 
 
 def require_new(path: Path, suffix: str = "") -> None:

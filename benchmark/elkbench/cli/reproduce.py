@@ -30,7 +30,7 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Rerun baselines, beside their recorded and published figures. Exits 1 if a record is not matched."""
-    from elkbench.board.places import Board
+    from elkbench.board.folders import Board
     from elkbench.runner.evaluate import run_method
     from elkbench.runner.journal import resumable
     from elkbench.runner.process import WorkerProcess

@@ -14,9 +14,12 @@ from elkbench.cli.options import (
     EngineChoice,
     Method,
     Practice,
+    Seeds,
+    Settings,
     SuiteName,
     Tasks,
     Workers,
+    parse_settings,
 )
 from elkbench.cli.output import Json, emit, report_failures, table
 from elkbench.common.hardware import Hardware
@@ -26,7 +29,7 @@ from elkbench.runner.target import find_target
 from elkbench.suites import DEFAULT_SUITE
 
 if TYPE_CHECKING:
-    from elkbench.board.places import Board
+    from elkbench.board.folders import Board
     from elkbench.results.model import Result
     from elkbench.runner.evaluate import Run
 
@@ -46,6 +49,11 @@ def run(
         list[float] | None,
         typer.Option("--budget", metavar="FLOPS", help="Another budget for an extractor. Repeat it to sweep."),
     ] = None,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Run practice cells in this process, for breakpoints.")
+    ] = False,
+    seeds: Seeds = None,
+    settings: Settings = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
     engine: EngineChoice = "local",
@@ -63,11 +71,14 @@ def run(
         practice=practice,
         organisms=organisms,
         budgets=tuple(budgets or ()),
+        seeds=seeds,
+        settings=parse_settings(settings),
+        debug=debug,
         hardware=Hardware(device, dtype),
         engine=Engine(engine, address, workers),
     )
     runs = try_method(find_target(method), options)
-    from elkbench.board.places import Board
+    from elkbench.board.folders import Board
 
     results = [each.result for each in runs]
     values = [result.model_dump(mode="json") for result in results]
@@ -87,6 +98,8 @@ def submit(
     link: Annotated[str, typer.Option(metavar="URL", help="Its paper or repository.")] = "",
     description: Annotated[str, typer.Option(help="In place of the class's docstring.")] = "",
     replace: Annotated[bool, typer.Option("--replace", help="Replace the board's entry of the same name.")] = False,
+    seeds: Seeds = None,
+    settings: Settings = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
     engine: EngineChoice = "local",
@@ -96,12 +109,18 @@ def submit(
 ) -> None:
     """Score a method on the whole suite and record the entry."""
     from elkbench.api.scoring import RunOptions, submit_method
-    from elkbench.board.places import Board
+    from elkbench.board.folders import Board
 
     place = Board.find(board)
     given = {"author": author, "link": link, "description": description}
     credits = {key: value.strip() for key, value in given.items() if value.strip()}
-    options = RunOptions(suite=suite, hardware=Hardware(device, dtype), engine=Engine(engine, address, workers))
+    options = RunOptions(
+        suite=suite,
+        seeds=seeds,
+        settings=parse_settings(settings),
+        hardware=Hardware(device, dtype),
+        engine=Engine(engine, address, workers),
+    )
     done, folder = submit_method(find_target(method), options, place.own, credits, replace=replace)
     emit(as_json, done.result.model_dump(mode="json"), *([] if as_json else _shown(done, place, recorded=folder)))
     stderr.print(_next_step(done.result, folder) if folder else "Nothing was recorded.")

@@ -47,6 +47,16 @@ def hide_progress() -> None:
 
 
 @contextmanager
+def without_bars() -> Iterator[None]:
+    """For a debugger's prompt, which they would draw over."""
+    before, _bars.disable = _bars.disable, True
+    try:
+        yield
+    finally:
+        _bars.disable = before
+
+
+@contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar. Bars nest; a log file gets an occasional line instead."""
     if not _bars.tasks:

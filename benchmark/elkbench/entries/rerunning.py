@@ -17,6 +17,7 @@ from elkbench.results.model import OK, CellResult, FailedRerun, Rerun, Result, S
 from elkbench.results.store import Entry
 from elkbench.runner.evaluate import run_method
 from elkbench.runner.journal import resuming_folder
+from elkbench.runner.packages import missing_packages
 from elkbench.runner.pools import Engine
 from elkbench.runner.process import WorkerProcess
 from elkbench.runner.target import Target, find_target
@@ -50,6 +51,11 @@ class Rerunner:
         """For an entry that is sound, and within a `resumable` block."""
         recorded = entry.result
         unseen = self._fresh_suite(suite, recorded.track)
+        track = TRACKS[recorded.track]
+        seeds = max(recorded.seeds, track.seeds(Plan(suite)))
+        missing = missing_packages(recorded.environment.packages)
+        if missing:
+            return Finding([f"it cannot be rerun without these packages: {' '.join(missing)}"])
         try:
             hardware = Hardware(self.device, recorded.environment.dtype)
             with _own_copy(entry) as target, WorkerProcess(target, device="cpu") as worker:
@@ -57,12 +63,15 @@ class Rerunner:
                 claims = ("name", "track", "access", "control")
                 if wrong := [key for key in claims if getattr(found, key) != getattr(recorded, key)]:
                     return _refuted([f"its source gives another {key}: {getattr(found, key)}" for key in wrong])
-                track = TRACKS[found.track]
-                again = run_method(worker, track, Plan(suite, hardware=hardware), engine=self.engine).result
+                again = run_method(
+                    worker, track, Plan(suite, hardware=hardware, seeds=seeds), engine=self.engine
+                ).result
                 finding = replace(_judge_rerun(entry, again), score=again.score.value)
                 if finding.faults or unseen is None:
                     return finding
-                anew = run_method(worker, track, Plan(unseen, hardware=hardware), engine=self.engine).result
+                anew = run_method(
+                    worker, track, Plan(unseen, hardware=hardware, seeds=seeds), engine=self.engine
+                ).result
         except InputError as error:
             return Finding([f"it cannot be rerun: {error}"])
         return replace(_judge_fresh(entry, anew), score=again.score.value, fresh_score=anew.score.value)
@@ -90,7 +99,9 @@ def _own_copy(entry: Entry) -> Iterator[Target]:
         for name in source.sha256:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(entry.folder / "source" / name, folder / name)
-        yield replace(find_target(f"{folder}/{source.method}"), working_folder=str(folder))
+        yield replace(
+            find_target(f"{folder}/{source.method}"), working_folder=str(folder), settings=entry.result.settings
+        )
 
 
 def _judge_rerun(entry: Entry, again: Result) -> Finding:

@@ -14,6 +14,7 @@ from elkbench.results.model import Result, SuiteStamp
 from elkbench.results.store import MAX_SOURCE_BYTES, MAX_SOURCE_FILES, UNREADABLE, Entry, entry_folder
 from elkbench.runner.cells import Attempt
 from elkbench.runner.evaluate import Outcome, summarise
+from elkbench.runner.seeds import measure_seeds
 from elkbench.runner.track import Cell, Plan
 from elkbench.suites.assets import Asset
 from elkbench.suites.model import BUILT_IN, Suite, load_suite
@@ -63,7 +64,7 @@ class Rescorer:
         try:
             predictions = entry.predictions()
             outcomes = [
-                Outcome(cell, Attempt(seconds.get(cell.name, 0)), cell.measure(predictions[cell.name]))
+                Outcome(cell, Attempt(seconds.get(cell.name, 0)), measure_seeds(cell, predictions[cell.name]))
                 for cell in self._cells[key]
             ]
             scores, samples = summarise(TRACKS[recorded.track], outcomes)

@@ -1,11 +1,47 @@
 """What may go into a new entry."""
 
 import hashlib
+import json
+from pathlib import Path
 
+from filelock import FileLock
+
+from elkbench.common.baselines import baseline_places
+from elkbench.common.storage import scratch_folder
 from elkbench.errors import HUB_TOKEN, InputError
-from elkbench.results.store import MAX_SOURCE_BYTES, MAX_SOURCE_FILES
+from elkbench.results.model import Credits
+from elkbench.results.store import MAX_SOURCE_BYTES, MAX_SOURCE_FILES, UNREADABLE
 from elkbench.runner.sources import edited
 from elkbench.runner.target import Target
+
+
+def require_own_name(target: Target, name: str) -> None:
+    if target.module and target.settings:
+        raise InputError("With --set, a baseline is another method. Subclass it in a file, and submit that.")
+    if not target.module and name.lower() in baseline_places():
+        raise InputError(f"{name} is the name of a baseline. Give your class another `name`.")
+
+
+def require_writable(board: Path, folder: Path) -> None:
+    """Try what writing the entry at `folder` will need, and leave no folder within the board."""
+    try:
+        board.mkdir(parents=True, exist_ok=True)
+        nearest = next(each for each in folder.parents if each.exists())
+        with FileLock(board / ".lock"), scratch_folder(nearest):
+            pass
+    except OSError as error:
+        raise InputError(f"Cannot write to the board {board}: {error.strerror}. Choose another with --board.") from None
+
+
+def earlier_credits(folder: Path) -> dict[str, str]:
+    """The author and link of the entry that is being replaced, if there is one and it can be read."""
+    try:
+        earlier = json.loads((folder / "result.json").read_bytes())
+        credits = {key: earlier[key] for key in ("author", "link")}
+        Credits.model_validate(credits)
+    except UNREADABLE:
+        return {}
+    return credits
 
 
 def read_sources(target: Target, digests: dict[str, str]) -> dict[str, bytes]:

@@ -2,12 +2,13 @@
 
 import re
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, model_validator
 
 from elkbench.common.schema import Name, Record
+from elkbench.errors import InputError
 from elkbench.results.resamples import Resamples
 from elkbench.results.statistics import Samples
 
@@ -137,6 +138,8 @@ class Result(Description):
     summaries: dict[str, Score] = Field(default_factory=dict)
     unranked: dict[str, Score] = Field(default_factory=dict)  # other figures, pooled over the tasks as the score is
     cells: list[CellResult] = Field(min_length=1)
+    seeds: int = Field(default=1, ge=1, le=100)  # more than one only for a method that draws random numbers
+    settings: dict[str, JsonValue] = Field(default_factory=dict)  # the attributes that `--set` gave the method
     source: Source
     environment: Environment
     created: datetime
@@ -148,6 +151,7 @@ class Result(Description):
     # Of a run that is not recorded, for `elkbench.compare`. As bytes, so that == still compares two results.
     _resamples: dict[str, bytes] = PrivateAttr(default_factory=dict)
     _practice: bool = False
+    _rows: list[dict[str, Any]] = PrivateAttr(default_factory=list)
 
     def with_resamples(self, resamples: Resamples, *, practice: bool) -> Self:
         """A copy that carries its scores on each resample, and whether they are of practice cells."""
@@ -155,6 +159,19 @@ class Result(Description):
         copy._resamples = {key: values.tobytes() for key, values in resamples.items()}
         copy._practice = practice
         return copy
+
+    def with_rows(self, rows: list[dict[str, Any]]) -> Self:
+        copy = self.model_copy()
+        copy._rows = rows
+        return copy
+
+    def rows(self) -> "pd.DataFrame":
+        """Each scored row of a probe's or a detector's practice run, with its cell, labels and score."""
+        import pandas as pd
+
+        if not self._rows:
+            raise InputError("Only a probe's or a detector's result of elkbench.run(..., practice=True) has rows.")
+        return pd.DataFrame(self._rows)
 
     def resamples(self) -> Resamples:
         return {key: np.frombuffer(content, np.float32) for key, content in self._resamples.items()}

@@ -7,12 +7,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from elkbench.common.storage import scratch_folder
 from elkbench.errors import CellFailure, InputError
 from elkbench.runner.pools import Engine
 from elkbench.runner.pools.dispatch import PoolWorker, dispatch
 from elkbench.runner.pools.shipping import shipped
 from elkbench.runner.process import WorkerProcess
+from elkbench.runner.seeds import join_seeds
 from elkbench.runner.sources import Opened, named_files
 from elkbench.runner.target import Target, baseline_target
 from elkbench.runner.track import Arrays, Cell
@@ -25,6 +28,7 @@ class CellOptions:
     seed: int
     seconds: float
     device: str
+    seeds: int = 1
 
 
 @dataclass(frozen=True)
@@ -41,24 +45,37 @@ class Attempt:
 
 
 def attempt_cell(worker: WorkerProcess, cell: Cell, options: CellOptions) -> Attempt:
+    """The cell is run with one seed after another, unless the first or the second shows that seeds change nothing."""
     predictions = failure = None
+    runs: list[Arrays] = []
+    seconds = 0.0
     try:
-        worker.begin(options.seed, options.seconds, options.device)
-        predictions = cell.predict(worker)
+        for number in range(options.seeds):
+            seconds += worker.seconds if number else 0
+            worker.begin((options.seed + number) % 2**32, options.seconds, options.device)
+            run = cell.predict(worker)
+            if number == 1 and all(np.array_equal(run.get(name, ()), runs[0][name]) for name in runs[0]):
+                break
+            runs.append(run)
+            if not number and not worker.drew:
+                break
+        predictions = join_seeds(runs)
     except CellFailure as error:
         failure = CellFailure(error.status, str(error))  # without its frames, which hold the cell's states
     finally:
         worker.end()
         cell.release()
     devices = tuple(sorted({*cell.devices(), worker.device.partition(":")[0]}))
-    return Attempt(worker.seconds, predictions, failure, devices, worker.opened, worker.killed, worker.identity)
+    seconds += worker.seconds
+    return Attempt(seconds, predictions, failure, devices, worker.opened, worker.killed, worker.identity)
 
 
 def attempt_cells(
     worker: WorkerProcess, cells: Sequence[Cell], options: CellOptions, engine: Engine
 ) -> Generator[tuple[int, Attempt], None, None]:
     """Each cell's number and attempt, in the order in which they finish."""
-    if not cells:
+    if worker.in_process or not cells:
+        yield from enumerate(attempt_cell(worker, cell, options) for cell in cells)
         return
     memory = max(cell.memory(worker.access) for cell in cells)
     if engine.name == "ray":

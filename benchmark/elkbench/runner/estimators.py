@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from elkbench.common.schema import lookup
 from elkbench.errors import InputError
 from elkbench.methods import Activations, Detector, Method, Probe
 
@@ -50,11 +51,14 @@ class _EstimatorDetector(_ByLayer, Detector):
         return torch.from_numpy(-(self.by_layer(x, "score_samples", "decision_function") / self.spread).mean(axis=1))
 
 
-def as_method(estimator: Any, name: str | None) -> type[Method]:
+def as_method(estimator: Any, name: str | None, settings: dict[str, Any]) -> type[Method]:
     """A classifier or a regressor is a probe; an outlier detector or a density is a detector."""
     from sklearn.base import clone, is_classifier, is_regressor
 
     estimator = clone(estimator() if inspect.isclass(estimator) else estimator)
+    for key in settings:
+        lookup(key, estimator.get_params(), f"parameter of {type(estimator).__name__}")
+    estimator.set_params(**settings)
     # Without it, LocalOutlierFactor scores only the rows that it was fitted on.
     estimator.set_params(**{key: True for key in estimator.get_params() if key.rpartition("__")[2] == "novelty"})
     kind = type(estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator).__name__

@@ -7,22 +7,22 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from elkbench.common.baselines import baseline_folder
 from elkbench.common.progress import progress, stderr
-from elkbench.common.storage import installed_version
 from elkbench.errors import CellFailure, redacted
 from elkbench.results.model import CellResult, Environment, Result, Score, Source, SuiteStamp
 from elkbench.results.resamples import Resamples, collect_resamples
 from elkbench.results.store import Predictions
 from elkbench.runner.cells import Attempt, CellOptions, attempt_cells
 from elkbench.runner.journal import Journal, resumable
+from elkbench.runner.packages import package_versions
 from elkbench.runner.pools import LOCAL, Engine
 from elkbench.runner.process import WorkerProcess
-from elkbench.runner.sources import source_digests
+from elkbench.runner.seeds import measure_seeds, split_seeds
+from elkbench.runner.sources import source_digests, source_text
 from elkbench.runner.track import Cell, Measured, Measurement, Plan, Track, by_task
-
-PACKAGES = ("elkbench", "torch", "numpy", "scikit-learn", "transformers", "peft")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,15 @@ class Run:
     result: Result
     predictions: Predictions
     resamples: Resamples
+    cells: Sequence[Cell]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The scored rows of each cell that has some, with the first seed's scores."""
+        scored = [cell for cell in self.cells if cell.name in self.predictions]
+        tables = {cell.name: cell.table(split_seeds(self.predictions[cell.name])[0]) for cell in scored}
+        return [
+            {"cell": name} | row for name, own in tables.items() if own is not None for row in own.to_dict("records")
+        ]
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,7 @@ class Outcome:
         if attempt.predictions is None:
             return Outcome(cell, attempt, None, attempt.failure)
         try:
-            return Outcome(cell, attempt, cell.measure(attempt.predictions))
+            return Outcome(cell, attempt, measure_seeds(cell, attempt.predictions))
         except CellFailure as failure:
             return Outcome(cell, attempt, None, failure)
         finally:
@@ -66,7 +75,7 @@ def run_cells(
     worker: WorkerProcess, cells: Sequence[Cell], plan: Plan, label: str, engine: Engine = LOCAL
 ) -> list[Outcome]:
     """The cells' outcomes, in their order. Those that an interrupted run of a baseline finished are not redone."""
-    options = CellOptions(plan.suite.seed, plan.suite.cell_seconds, plan.hardware.device)
+    options = CellOptions(plan.suite.seed, plan.suite.cell_seconds, plan.hardware.device, plan.seeds or 1)
     worker.describe()
     with resumable():
         journal = Journal(_dependencies(worker, cells, plan))
@@ -91,14 +100,14 @@ def run_cells(
 
 
 def _dependencies(worker: WorkerProcess, cells: Sequence[Cell], plan: Plan) -> object:
-    """All that a baseline's cells depend on. None for a user's method, which may read any file or variable."""
+    """All that a baseline's cells depend on. None for a user's method or settings: they may read anything."""
     target = worker.target
-    if not target.module:
+    if not target.module or target.settings or plan.debug:
         return None
     files = [path for folder in (baseline_folder(), Path(__file__).parents[1]) for path in folder.rglob("*.*")]
     code = {str(path): path.stat().st_mtime_ns for path in files if "__pycache__" not in path.parts}
-    inputs = [plan.suite_hash, plan.practice, asdict(plan.hardware), _revisions(cells)]
-    return [target.module, target.class_name, code, _versions(), inputs]
+    inputs = [plan.suite_hash, plan.practice, plan.seeds, asdict(plan.hardware), _revisions(cells)]
+    return [target.module, target.class_name, code, package_versions(), inputs]
 
 
 def _spoilt_by_others(outcomes: Sequence[Outcome]) -> list[Cell]:
@@ -120,19 +129,18 @@ def _revisions(cells: Sequence[Cell]) -> dict[str, str]:
     return {name: commit for cell in cells for name, commit in cell.revisions().items()}
 
 
-def _versions() -> dict[str, str]:
-    return {name: installed_version(name) for name in PACKAGES}
-
-
 def run_method(worker: WorkerProcess, track: Track, plan: Plan, *, whole: bool = True, engine: Engine = LOCAL) -> Run:
     """Score the worker's method on its track. `whole` is false if the plan's suite is not the one that it names."""
     description = worker.describe()
     cells = track.cells(plan)
-    outcomes = run_cells(worker, cells, plan, description.name, engine)
+    outcomes = run_cells(worker, cells, replace(plan, seeds=track.seeds(plan)), description.name, engine)
     scores, resamples = summarise(track, outcomes)
     opened = worker.opened.sources.union(*(each.attempt.opened.sources for each in outcomes))
+    modules = {module for each in outcomes for module in each.attempt.opened.modules}
     method = f"{worker.target}:{worker.class_name}".removesuffix(":")
     source = {"method": method, "sha256": source_digests(worker.target, opened)}
+    code = "" if worker.target.module else source_text(worker.target, source["sha256"])
+    enough_seeds = track.seeds(plan) >= track.seeds(replace(plan, seeds=None))
     result = Result.model_validate(
         description.model_dump()
         | scores
@@ -142,12 +150,13 @@ def run_method(worker: WorkerProcess, track: Track, plan: Plan, *, whole: bool =
                 version=plan.suite.version,
                 hash=plan.suite_hash,
                 revisions=_revisions(cells),
-                whole=whole and not plan.tasks and not plan.practice,
+                whole=whole and not plan.tasks and not plan.practice and enough_seeds,
             ),
+            "settings": worker.target.settings,
             "source": Source.parse(source, "The method's source"),
             "environment": Environment(
                 python=platform.python_version(),
-                packages=_versions(),
+                packages=package_versions(code, modules),
                 device="+".join(sorted({device for each in outcomes for device in each.attempt.devices})),
                 dtype=plan.hardware.dtype,
             ),
@@ -155,7 +164,7 @@ def run_method(worker: WorkerProcess, track: Track, plan: Plan, *, whole: bool =
         }
     )
     predictions = {each.cell.name: found for each in outcomes if (found := each.attempt.predictions) is not None}
-    return Run(result, predictions, resamples)
+    return Run(result, predictions, resamples, cells)
 
 
 def summarise(track: Track, outcomes: Sequence[Outcome]) -> tuple[dict[str, object], Resamples]:
@@ -177,6 +186,7 @@ def summarise(track: Track, outcomes: Sequence[Outcome]) -> tuple[dict[str, obje
         "tasks": tasks,
         "summaries": summaries,
     }
+    scores["seeds"] = max((len(each.details.get("by_seed", [0])) for _, each in measured), default=1)
     scores["unranked"] = {} if failed else _unranked(track, measured)
     return {**scores, "cells": cells}, collect_resamples(headline, {**beside, **columns})
 

@@ -1,5 +1,6 @@
 """Inside the worker: importing a method's file as Python would from its own folder, and finding the class."""
 
+import copy
 import gc
 import inspect
 import linecache
@@ -9,9 +10,10 @@ import sys
 import traceback
 from importlib.util import decode_source, find_spec, module_from_spec, spec_from_loader
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from elkbench.common.baselines import PACKAGE
+from elkbench.common.schema import lookup
 from elkbench.errors import InputError
 from elkbench.methods import Method
 from elkbench.runner.estimators import as_method, is_estimator
@@ -36,14 +38,14 @@ class Loader:
 
     def load(self) -> type[Method] | Method:
         """Run the file and its siblings anew, so that no cell sees what an earlier one left in them."""
-        for name in self._own_modules():
-            del sys.modules[name]
+        self.unload()
         for file, text in self._listings.items():
             linecache.cache[file] = (0, None, text.splitlines(keepends=True), file)
         if self.target.pickled:
             gc.collect()  # cloudpickle would hand back the last cell's class, for as long as that lives
-            found = pickle.loads(self.target.pickled.content)
-            return _complete(found if _is_method(found) else as_method(found, None), "")
+            live = self.target.live
+            found = pickle.loads(self.target.pickled.content) if live is None else copy.deepcopy(live)
+            return self._method(found, None, "")
         spec = spec_from_loader(self._name, None, origin=self.target.path)
         assert spec
         module = sys.modules[self._name] = module_from_spec(spec)
@@ -52,7 +54,19 @@ class Loader:
         self.chosen = self._choose(vars(module))
         found = vars(module)[self.chosen]
         name = re.sub(r"[^A-Za-z0-9]+", "_", self.path.stem)
-        return _complete(found if _is_method(found) else as_method(found, name), f" in {self.path.name}")
+        return self._method(found, name, f" in {self.path.name}")
+
+    def unload(self) -> None:
+        for name in self._own_modules():
+            del sys.modules[name]
+
+    def _method(self, found: Any, name: str | None, where: str) -> type[Method] | Method:
+        settings = copy.deepcopy(self.target.settings)
+        if not _is_method(found):
+            return as_method(found, settings.pop("name", name), settings)
+        if inspect.isclass(found) and (missing := sorted(found.__abstractmethods__)):
+            raise InputError(f"{found.__name__}{where} must define {' and '.join(missing)}.")
+        return _configured(found, settings) if settings else cast("type[Method] | Method", found)
 
     def _module_files(self) -> dict[str, str]:
         """The file of each module that the method has brought in."""
@@ -118,10 +132,20 @@ def _is_method(value: object) -> bool:
     return issubclass(value if inspect.isclass(value) else type(value), Method)
 
 
-def _complete(found: type[Method] | Method, where: str) -> type[Method] | Method:
-    if inspect.isclass(found) and (missing := sorted(found.__abstractmethods__)):
-        raise InputError(f"{found.__name__}{where} must define {' and '.join(missing)}.")
-    return found
+def _configured(found: Any, settings: dict[str, Any]) -> Method:
+    """An instance with these attributes. Its `__init__` sees them already, and cannot replace them."""
+    instance = found
+    if inspect.isclass(found):
+        instance = object.__new__(found)
+        vars(instance).update(settings)
+        instance.__init__()
+    plain = found() if inspect.isclass(found) else found
+    names = [name for name in dir(plain) if not name.startswith("_") and name not in ("track", "tiers")]
+    attributes = {name: None for name in names if not inspect.isroutine(inspect.getattr_static(plain, name))}
+    for name, value in settings.items():
+        lookup(name, attributes, f"attribute of {type(plain).__name__}")
+        setattr(instance, name, value)
+    return cast("Method", instance)
 
 
 def describe(found: type[Method] | Method) -> dict[str, Any]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import pickle
 import re
 import signal
 import time
 import uuid
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -32,6 +34,8 @@ MAX_MESSAGE_BYTES = 2**28
 class WorkerProcess:
     """One method in a process of its own, which is started again for the next cell if it has had to be stopped."""
 
+    in_process = False
+
     def __init__(self, target: Target, *, device: str = "auto") -> None:
         self.target = target
         self.device = device
@@ -45,9 +49,9 @@ class WorkerProcess:
         self._description: Description | None = None
         self._providers: list[InputProvider] = []
         self._allowed = 0.0
-        start_forkserver()
 
     def __enter__(self) -> Self:
+        start_forkserver()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -64,7 +68,7 @@ class WorkerProcess:
             self._start()
             self.seconds, self._allowed = 0, IMPORT_SECONDS
             try:
-                reply, _ = self._command({"type": "load"}, {"target": np.frombuffer(pickle.dumps(self.target), "B")})
+                reply, _ = self._command({"type": "describe"})
             except CellFailure as failure:
                 raise InputError(f"Cannot load {self.target}. {failure}") from None
             self._description = Description.parse(reply["description"], f"The class in {self.target}")
@@ -133,13 +137,15 @@ class WorkerProcess:
         self._watchdog = Watchdog(tree)
         self._watchdog.start()
         self._tree = tree
+        with contextlib.suppress(ChannelError):  # a worker that has died shows at its first command
+            self._channel.send({}, {"target": np.frombuffer(pickle.dumps(self.target), np.uint8)})
 
     def _register(self, provider: InputProvider) -> dict[str, Any]:
         """What the worker is told of an input."""
         self._providers.append(provider)
         return provider.describe() | {"builder": provider.builder, "number": len(self._providers) - 1}
 
-    def _serve(self, request: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Sent]:
+    def _serve(self, request: Mapping[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Sent]:
         answer = self._providers[request["input"]].serve(request["request"], arrays)
         if isinstance(answer, tuple):
             return {"value": answer[0]}, answer[1]

@@ -25,10 +25,11 @@ _OPENED_NATIVELY = (".safetensors", ".parquet", ".arrow", ".h5", ".hdf5", ".onnx
 
 @dataclass(frozen=True)
 class Opened:
-    """The files that a worker has read."""
+    """What a worker has read."""
 
     sources: frozenset[str] = frozenset()  # by their names in the method's folder
     changed: frozenset[str] = frozenset()  # paths, anywhere, of those that were written during the run
+    modules: frozenset[str] = frozenset()  # the top-level ones that are loaded
 
     def with_report(self, report: dict[str, list[str]]) -> "Opened":
         for name in report.get("sources", ()):
@@ -41,6 +42,7 @@ class OpenedFiles:
     """Inside the worker: an audit hook that notes each file that Python opens."""
 
     def __init__(self, target: Target) -> None:
+        self.listening = True  # an audit hook cannot be removed
         self._target = target
         self._read: set[str] = set()
         self._written: set[str] = set()
@@ -51,7 +53,7 @@ class OpenedFiles:
         sys.addaudithook(self._note)
 
     def _note(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not isinstance(arguments[0], int):
+        if event == "open" and self.listening and not isinstance(arguments[0], int):
             path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100
             if arguments[2] & (os.O_WRONLY | os.O_RDWR):
                 self._written.add(path)
@@ -69,7 +71,11 @@ class OpenedFiles:
             is_shared = name or not (is_installed(path) or _CACHES.search(path.rpartition("/")[0]))
             if is_shared and _changed_during_run(Path(path), self._target):
                 changed.append(path)
-        return {"sources": sources, "changed": changed}
+        return {
+            "sources": sources,
+            "changed": changed,
+            "modules": [name for name in sys.modules.copy() if "." not in name],
+        }
 
     def _name(self, path: str) -> str | None:
         if self._target.module:  # a baseline's data is the package's

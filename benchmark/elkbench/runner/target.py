@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 from importlib.util import decode_source
 from pathlib import Path
+from typing import Any
 
 from elkbench.common.baselines import baseline_folder, baseline_places
 from elkbench.errors import InputError
@@ -30,6 +31,8 @@ class Target:
     class_name: str | None = None
     module: str | None = None  # set for a baseline, which is part of a package
     pickled: Pickled | None = None  # in place of a file; `path` is then a name in the folder of its siblings
+    live: object = None  # the pickled method itself, where it runs in the caller's process
+    settings: dict[str, Any] = field(default_factory=dict)  # values for its attributes
     working_folder: str | None = None  # by default, the caller's
     found_at: int = field(default_factory=time.time_ns)
 

@@ -21,7 +21,7 @@ import torch
 from numpy.typing import NDArray
 
 from elkbench.common.allocator import keep_freed_memory
-from elkbench.common.devices import chosen_device
+from elkbench.common.devices import chosen_device, is_out_of_memory
 from elkbench.errors import BudgetExceeded, InputError
 from elkbench.runner.channel import Channel, ChannelError
 from elkbench.runner.inputs import CellInputs
@@ -32,7 +32,6 @@ from elkbench.runner.sources import OpenedFiles
 from elkbench.runner.target import INSIDE_WORKER, Target
 
 MAX_RETURNED_VALUES = 2**24
-STATUSES = {BudgetExceeded: "over budget", MemoryError: "out of memory", torch.cuda.OutOfMemoryError: "out of memory"}
 Reply = tuple[dict[str, Any], dict[str, NDArray[Any]]]
 
 
@@ -41,18 +40,25 @@ class Stopped(BaseException):
 
 
 class Worker:
-    """Each public method is a command of the parent's."""
+    """`answer` carries out the parent's commands: describe, resolve, begin and call."""
 
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         self.folder = Path.cwd()
         self.instance: object = None
 
-    def load(self, target: NDArray[np.uint8]) -> Reply:
-        found: Target = pickle.loads(target.data)  # pickles go this way alone
-        sys.argv = [found.path]
-        self.opened = OpenedFiles(found)
-        self.loader = Loader(found)
+    def open(self, target: Target) -> Callable[[], None]:
+        """Returns what undoes this, for a worker in the caller's own process."""
+        self.opened = OpenedFiles(target)
+        self.loader = Loader(target)
+
+        def close() -> None:
+            self.opened.listening = False
+            self.loader.unload()
+
+        return close
+
+    def describe(self) -> Reply:
         return {"description": describe(self.loader.load()), "class": self.loader.chosen}, {}
 
     def resolve(self) -> Reply:
@@ -108,14 +114,18 @@ class Worker:
         os.environ["ELKBENCH_DEVICE"] = message.pop("device")
         try:
             reply, found = getattr(self, message.pop("type"))(**message, **arrays)
-        except InputError as error:
-            reply, found = _failed("bad input", str(error))
-        except Stopped as error:
-            reply, found = _failed("stopped", self.loader.quote(traceback.extract_tb(error.__traceback__)))
         except BaseException as error:  # sys.exit() in a method is its mistake like any other
-            status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), "error")
-            reply, found = _failed(status, self.loader.explain(error))
+            reply, found = self.failure(error)
         return {"type": "done", "opened": self.opened.report()} | reply, found
+
+    def failure(self, error: BaseException) -> Reply:
+        if isinstance(error, InputError):
+            return _failed("bad input", str(error))
+        if isinstance(error, Stopped):
+            return _failed("stopped", self.loader.quote(traceback.extract_tb(error.__traceback__)))
+        if isinstance(error, MemoryError) or is_out_of_memory(error):
+            return _failed("out of memory", self.loader.explain(error))
+        return _failed("over budget" if isinstance(error, BudgetExceeded) else "error", self.loader.explain(error))
 
 
 def _failed(status: str, message: str) -> Reply:
@@ -195,7 +205,10 @@ def main(reading: int, writing: int) -> None:
     signal.signal(signal.SIGUSR1, _stop)
     sys.dont_write_bytecode = True
     with contextlib.suppress(ChannelError, Stopped):
+        target: Target = pickle.loads(channel.receive()[1]["target"].data)  # pickles go this way alone
+        sys.argv = [target.path]
         worker = Worker(channel)
+        worker.open(target)
         while True:
             message, arrays = channel.receive()
             if not (message.get("on_copy") and _can_fork(message["device"])):
