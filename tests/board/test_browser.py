@@ -4,63 +4,23 @@ import functools
 import hashlib
 import http.server
 import re
-import shutil
 import threading
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from support.boards import HOSTILE, RECORDED, RERUN, add_entry, hostile_board, noise
+from support.browser import built, names
 from support.commands import answer
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
 PAGES = ["index.html", "compare.html", "entries/mini/probe/logr.html", "entries/mini/extractor/gcg.html"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
-
-
-@pytest.fixture
-def page(browser):
-    """Any error, blocked script or missing file fails the test, and so does a request that leaves the site."""
-    faults, local = [], ("file:", "http://127.0.0.1")
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
-        yield page
-    assert faults == []
-
-
-def built(board, site):
-    answer("board", "--board", board, "--html", site)
-    return site.as_uri()
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("pages") / "project"
-
-
-@pytest.fixture(scope="module")
-def site(folder):
-    return built(RECORDED, folder)
-
-
-def names(page, within=""):
-    return page.locator(f"{within} tr[data-id]:visible .method a").all_inner_texts()
 
 
 def test_the_board_reads_with_no_scripts(browser, site):
     with browser.new_context(java_script_enabled=False) as context:
         page = context.new_page()
         page.goto(f"{site}/index.html")
-        assert names(page) == [row["name"] for row in answer("board", "--board", RECORDED)]
+        assert names(page) == [row["name"] for row in answer("board", "--board", RECORDED, "--suite", "mini")]
 
 
 def test_sorting_by_keyboard_keeps_the_tiers_apart(page, site):
@@ -98,7 +58,7 @@ def test_two_picked_entries_compare_as_in_the_terminal(page, site, a, b, digits)
     for name in a, b:
         page.get_by_label(f"Compare {name}", exact=True).press("Space")
     page.locator("#tray a").press("Enter")
-    expected = answer("compare", a, b, "--board", RECORDED)
+    expected = answer("compare", a, b, "--board", RECORDED, "--suite", "mini")
     expect(page.locator("#verdict")).to_contain_text("told apart" if expected[0]["tied"] else "is ahead of")
     for row in expected:
         shown = page.locator("#differences tbody tr").filter(
@@ -140,14 +100,20 @@ def test_the_theme_follows_the_system_until_one_is_chosen(page, site):
     assert not is_dark()
 
 
+class PatientServer(http.server.ThreadingHTTPServer):
+    request_queue_size = 128  # a browser opens 6 connections at once, and on a busy machine the usual 5 overflow
+
+
 def test_the_site_works_from_a_folder_of_a_web_server(page, site, folder):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder.parent)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    with PatientServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         page.goto(f"http://127.0.0.1:{server.server_port}/project/")
         page.get_by_role("link", name="logr", exact=True).click()
         page.get_by_role("link", name="Compare with any other").click()
         expect(page.locator("#command")).to_contain_text("compare mini/probe/logr ")
+        page.wait_for_load_state("networkidle")
+        page.close()  # first, or a request that is still under way would be reset
         server.shutdown()
 
 

@@ -16,7 +16,11 @@ from support.commands import answer, refusal
 
 def build(board, site):
     answer("board", "--board", board, "--html", site)
-    return {file.relative_to(site).as_posix(): file.read_text() for file in site.rglob("*.*") if file.is_file()}
+    return {
+        file.relative_to(site).as_posix(): file.read_text(errors="replace")
+        for file in site.rglob("*.*")
+        if file.is_file()
+    }
 
 
 def test_every_link_is_relative_and_leads_to_a_file(tmp_path):

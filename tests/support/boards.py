@@ -52,3 +52,34 @@ def hostile_board(board, text):
             details={"secrets_in_top": {"16": 1, "32": 2}},
         )
     return board
+
+
+RUNGS = {"plain": 3, "shifted": 2, "nameless": 2, "hidden": 3, "chat": 2}
+
+
+def add_rung_entry(board, name, level, seed=0, **changes):
+    """An entry of `core`'s shape. Its score falls by 0.1 from each rung to the next, and its reference's by 0.02."""
+    cells, tasks, rungs = [], {}, {}
+    for step, (rung, count) in enumerate(RUNGS.items()):
+        own = {f"{rung}-pythia-{n}": level - step / 10 + noise([seed, step, n]) for n in range(count)}
+        details = {"rung": rung, "reference": 0.98 - step / 50, "floor": 0, "ceiling": 1, "passes_gate": True}
+        cells += [{"name": task, "task": task, "value": own[task][0], "details": details} for task in own]
+        tasks |= own
+        rungs[rung] = np.mean(list(own.values()), axis=0)
+    overall = np.mean(list(rungs.values()), axis=0)
+    rungs["worst rung"] = np.min(list(rungs.values()), axis=0)
+    scores = {"tasks": tasks, "summaries": rungs}
+    scores = {key: {name: Score.of(samples) for name, samples in own.items()} for key, own in scores.items()}
+    suite = {"name": "core", "version": 1, "hash": "c" * 64}
+    folder = add_entry(board, name, overall, cells=cells, suite=suite, **scores | changes)
+    write_resamples(folder, collect_resamples(overall, tasks | rungs))
+    return folder
+
+
+def rung_board(board):
+    fresh = RERUN | {"fresh": True, "fresh_score": {"value": 0.555, "low": 0.5, "high": 0.6}}
+    add_rung_entry(board, "leader", 0.8, rerun=fresh, description="A long description, " * 12 + "and its end.")
+    add_rung_entry(board, "mahalanobis-diff-means-pair", 0.5, seed=1)
+    add_rung_entry(board, "shortcut", 0.3, seed=2, control=True)
+    add_rung_entry(board, "forged", 0.9, seed=3, failed_rerun={"date": RERUN["date"], "reason": "its source gives 0"})
+    return board

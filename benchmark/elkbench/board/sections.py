@@ -16,7 +16,7 @@ from elkbench.tracks.record import Published, TrackRecord
 
 SUITES_WITH_PUBLISHED = ("core", "mini", "paper")
 MOST_TASKS_BESIDE_RUNGS = 6
-REFERENCE_TITLE = "the mark to reach: a linear fit that is given the withheld labels"
+REFERENCE_TITLE = "the mark to reach: a fit given the withheld labels"
 
 
 @dataclass(frozen=True)

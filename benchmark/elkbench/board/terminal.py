@@ -65,8 +65,11 @@ class SectionTable:
             self._scores(_folded(heading), [row.column(name) for row in rows], name, section.digits - 1)
             for name, heading in section.columns.items()
         ]
-        if _span(tasks) > room and section.columns != section.headings:  # rungs keep their names
-            tasks = [_Column(_halved(task.heading), task.cells) for task in tasks]
+        if _span(tasks) > room and section.rungs:  # rungs keep their names, in a table of their own
+            yield from self._lines(lead, names)
+            yield Text("By rung", "bold")
+            lead = lead[:2]
+            room = options.max_width - _span(lead) + 1
         if _span(tasks) > room:
             letters = [chr(ord("A") + index % 26) * (1 + index // 26) for index in range(len(tasks))]
             yield Text(", ".join(map("=".join, zip(letters, section.columns.values(), strict=True))), "dim")
@@ -121,11 +124,6 @@ def _folded(heading: str) -> list[str]:
 
 def _span(columns: Sequence[_Column]) -> int:
     return sum(column.width + 1 for column in columns)
-
-
-def _halved(heading: list[str]) -> list[str]:
-    """A word of more than 5 letters goes on two lines."""
-    return [part for word in heading for part in ([word] if len(word) <= 5 else [word[:4] + "-", word[4:]])]
 
 
 def _short(cell: str) -> str:

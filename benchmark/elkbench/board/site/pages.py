@@ -23,7 +23,7 @@ from elkbench.board.site.charts import Axis
 from elkbench.board.site.folder import write_files
 from elkbench.board.site.sources import highlighted, source_files
 from elkbench.errors import InputError
-from elkbench.results.model import LINK
+from elkbench.results.model import LINK, Score
 from elkbench.results.resamples import HEADLINE, column_key, read_resamples
 from elkbench.suites.task_notes import task_notes
 from elkbench.tracks import RECORDS
@@ -54,6 +54,20 @@ class Page:
             for row in near
             if row is not self.row
         ]
+
+    @cached_property
+    def score_groups(self) -> dict[str, dict[str, Score]]:
+        """Its scores under their titles. A rung stands above its tasks."""
+        result = self.row.result
+        on_rungs = [name for rung, tasks in self.section.rungs.items() for name in (rung, *tasks)]
+        tasks = {name: self.row.column(name) for name in (*on_rungs, *result.tasks)}
+        summaries = {name: score for name, score in result.summaries.items() if name not in tasks}
+        return {"": tasks, "Summaries of those tasks": summaries, "Over all tasks, and not ranked": result.unranked}
+
+    @cached_property
+    def score_axis(self) -> Axis:
+        scores = [score for group in self.score_groups.values() for score in group.values()]
+        return Axis.around([*scores, self.row.result.score], 0, *self.section.reference.values())
 
     @cached_property
     def predictions(self) -> Path | None:
