@@ -4,12 +4,12 @@ A call into BLAS costs more than the product of matrices this small, and BLAS of
 than the CPU has. So one tile is written as LLVM vectors, which keeps its sums in registers.
 """
 
+from importlib import import_module
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import binding, ir
-from numba.core import cgutils, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -52,6 +52,27 @@ def transpose(source: Floats, target: Floats, rows: int, columns: int) -> None:
             target[column, row] = source[row, column]
 
 
+def _code_generator() -> Any:
+    """numba's helpers for writing LLVM, which are private to it. None if a release lacks one."""
+    needed = ("unpack_tuple", "get_or_insert_function", "get_item_pointer", "alloca_once_value", "for_range")
+    try:
+        module = import_module("numba.core.cgutils")
+    except ImportError:
+        return None
+    return module if all(hasattr(module, name) for name in needed) else None
+
+
+cgutils = _code_generator()
+
+
+@kernel
+def _add_plain_tile(out: Floats, a: Floats, b: Floats, row: int, column: int) -> None:
+    for i in range(row, min(row + TILE_ROWS, len(a))):
+        for k in range(a.shape[1]):
+            for j in range(column, column + TILE_COLUMNS):
+                out[i, j] += a[i, k] * b[k, j]
+
+
 def _define_tile(_: Any, out: Any, a: Any, b: Any, row: Any, column: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         vector = ir.VectorType(ir.FloatType(), TILE_COLUMNS)
@@ -82,7 +103,7 @@ def _define_tile(_: Any, out: Any, a: Any, b: Any, row: Any, column: Any) -> Any
         for each, total in zip(tile, sums, strict=True):
             builder.store(builder.load(total), span(0, each), align=4)
 
-    return types.void(out, a, b, types.intp, types.intp), generate
+    return numba.void(out, a, b, numba.intp, numba.intp), generate
 
 
-_add_tile: Any = intrinsic(_define_tile)
+_add_tile: Any = intrinsic(_define_tile) if cgutils else _add_plain_tile

@@ -6,7 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-AVAILABLE = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+# These operators are private to torch. A release without them gets the plain matmul.
+EXISTS = all(hasattr(torch.ops.mkldnn, name) for name in ("_reorder_linear_weight", "_linear_pointwise"))
+AVAILABLE = EXISTS and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def serves(weight: Tensor) -> bool:
@@ -26,7 +28,10 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def linear_map(weight: Tensor) -> Callable[[Tensor], Tensor]:
-    """x ↦ x @ weight.T, without gradients, by the fastest route on weight's device. Make it once for many calls."""
+    """x ↦ x @ weight.T, without gradients, by the fastest route on weight's device. Make it once for many calls.
+
+    `weight` is [out, in], and the function takes [..., in] to [..., out].
+    """
     if not serves(weight):
         return lambda x: x @ weight.T
     packed = pack(weight.contiguous())
