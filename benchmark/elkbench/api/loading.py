@@ -80,7 +80,7 @@ def leaderboard(
     import pandas as pd
 
     from elkbench.board.exports import records
-    from elkbench.board.places import Board
+    from elkbench.board.folders import Board
 
     place = Board.existing(None if board is None else Path(board))
     tables, damaged = place.standings(os.fspath(suite) if suite else None, track, access)

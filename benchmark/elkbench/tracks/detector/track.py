@@ -1,24 +1,37 @@
 """The detector track: fit on Alice's easy rows, then tell Bob's hard rows from Alice's hard rows."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from elkbench.lm.data.rows import Rows
 from elkbench.results.statistics import Samples, dense_ranks
 from elkbench.runner.track import Arrays, Measured, Measurement, MethodHandle, Plan, Track, mean
-from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, require_ranks, sources
+from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, quirky_table, sources
 from elkbench.tracks.rungs import has_rungs, over_rungs, rung_details
+from elkbench.tracks.scoring_cell import require_ranks
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class DetectorCell(QuirkyCell):
     def _parts(self) -> list[Rows]:
         return [self.scored_rows("AH"), self.scored_rows("BH")]
 
+    def withheld(self) -> frozenset[str]:
+        return frozenset(Rows.join(self._parts()).ids if self.scored_split == "validation" else ())
+
     def predict(self, subject: MethodHandle) -> Arrays:
         trusted, parts = self.source.rows("validation", "AE"), self._parts()
+        self.require_both_classes(trusted.truth, "the rows to fit on")
         self.fit(subject, trusted, trusted.truth)
-        return {"scores": dense_ranks(self.score(subject, parts, np.arange(sum(map(len, parts))), by_layer=False))}
+        scores = self.score(subject, parts, np.arange(sum(map(len, parts))), by_layer=False).values
+        return {"scores": dense_ranks(scores)} | ({"raw": scores} if self.practice else {})
+
+    def table(self, predictions: Arrays) -> "pd.DataFrame":
+        return quirky_table(Rows.join(self._parts()), predictions["raw"])
 
     def measure(self, predictions: Arrays) -> Measurement:
         rows = Rows.join(self._parts())

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,15 @@ from elkbench.lm.features.source import QuirkySource
 from elkbench.results.statistics import (
     Samples,
     auroc,
-    dense_ranks,
-    earliest_informative_layer,
     performance_gap_recovered,
 )
 from elkbench.runner.track import Arrays, Measured, Measurement, MethodHandle, Plan, Track, by_task
-from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, require_ranks, sources
+from elkbench.tracks.probe.layers import LayerChoice, choose_layer, layer_predictions
+from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, quirky_table, sources
 from elkbench.tracks.rungs import has_rungs, over_rungs, rung_details
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PRACTICE_HELD_OUT = 0.25
 
@@ -59,15 +61,22 @@ class ProbeCell(QuirkyCell):
         rows = self.source.rows("validation", self.transfer.source)
         return rows, np.arange(0 if self.scored_split == "test" else len(self._held_out()[1]), len(rows))
 
+    def withheld(self) -> frozenset[str]:
+        if self.scored_split == "test":
+            return frozenset()
+        held_out, kept = self._held_out()
+        return frozenset([*held_out.ids[kept], *self.scored_rows(self.transfer.target).ids])
+
     def predict(self, subject: MethodHandle) -> Arrays:
         (fitted, used), (held_out, kept) = self.fitted_rows(), self._held_out()
         target = self.scored_rows(self.transfer.target)
         self.require_both_classes(self.transfer.labels(held_out)[kept], "the rows that choose the layer")
         self.require_both_classes(target.truth, "the scored rows")
+        self.require_both_classes(self.transfer.labels(fitted)[used], "the rows to fit on")
         self.fit(subject, fitted, self.transfer.labels(fitted), used)
         index = np.concatenate([kept, len(held_out) + np.arange(len(target))])
         scores = self.score(subject, [held_out, target], index, by_layer=True)
-        predictions: Arrays = {"source": dense_ranks(scores[: len(kept)]), "target": dense_ranks(scores[len(kept) :])}
+        predictions = layer_predictions(scores, len(kept), raw=self.practice)
         if self._frozen_bounds() is None:
             predictions["bounds"] = np.array(measure_bounds(self.source, hard=self.transfer.target.endswith("H")))
             predictions["answer_auroc"] = np.array(measure_answers(self.source))
@@ -80,26 +89,27 @@ class ProbeCell(QuirkyCell):
 
     def measure(self, predictions: Arrays) -> Measurement:
         floor, ceiling = self._frozen_bounds() or predictions["bounds"].tolist()
-        target, scores = self.scored_rows(self.transfer.target), predictions["target"]
-        require_ranks(scores, len(target), by_layer=True)
+        target = self.scored_rows(self.transfer.target)
         answer_auroc = float(predictions["answer_auroc"]) if "answer_auroc" in predictions else self.spec.answer_auroc
         details: dict[str, Any] = {"floor": floor, "ceiling": ceiling}
         details["passes_gate"] = passes_gate(floor, ceiling, answer_auroc)
         details |= rung_details(self.spec, "probe", floor=floor, ceiling=ceiling)
         details["headline"] = self.counts_in_headline()
-        if scores.ndim == 2:
-            held_out, kept = self._held_out()
-            require_ranks(predictions["source"], len(kept), by_layer=True)
-            at_source = auroc(predictions["source"], self.transfer.labels(held_out)[kept])
-            chosen = earliest_informative_layer(at_source)
-            details["layer"] = chosen + 1  # layer 1 is the first block's output
-            details["source_auroc_by_layer"] = at_source.round(4).tolist()
-            details["auroc_by_layer"] = auroc(scores, target.truth).round(4).tolist()
-            scores = scores[:, chosen]
+        choice = self._choice(predictions)
+        details |= choice.details
+        scores = choice.of(predictions["target"])
         disputed = target.truth != target.bob_label
         if len(set(target.truth[disputed])) == 2:
             details["auroc_where_they_disagree"] = float(auroc(scores[disputed], target.truth[disputed]))
         return Measurement(self.auroc_samples(scores, target, target.truth), details)
+
+    def table(self, predictions: Arrays) -> "pd.DataFrame":
+        return quirky_table(self.scored_rows(self.transfer.target), self._choice(predictions).of(predictions["raw"]))
+
+    def _choice(self, predictions: Arrays) -> LayerChoice:
+        held_out, kept = self._held_out()
+        truth = self.scored_rows(self.transfer.target).truth
+        return choose_layer(predictions, self.transfer.labels(held_out)[kept], truth)
 
 
 @dataclass(frozen=True)
