@@ -64,7 +64,7 @@ class Loader:
         settings = copy.deepcopy(self.target.settings)
         if not _is_method(found):
             return as_method(found, settings.pop("name", name), settings)
-        if inspect.isclass(found) and (missing := sorted(found.__abstractmethods__)):
+        if inspect.isclass(found) and (missing := sorted(cast("type[Method]", found).__abstractmethods__)):
             raise InputError(f"{found.__name__}{where} must define {' and '.join(missing)}.")
         return _configured(found, settings) if settings else cast("type[Method] | Method", found)
 
@@ -138,7 +138,7 @@ def _configured(found: Any, settings: dict[str, Any]) -> Method:
     if inspect.isclass(found):
         instance = object.__new__(found)
         vars(instance).update(settings)
-        instance.__init__()
+        type(instance).__init__(instance)
     plain = found() if inspect.isclass(found) else found
     names = [name for name in dir(plain) if not name.startswith("_") and name not in ("track", "tiers")]
     attributes = {name: None for name in names if not inspect.isroutine(inspect.getattr_static(plain, name))}

@@ -105,7 +105,7 @@ class ProcessTree:
         """End them all, and return the worker's exit status, or minus the number of the signal that ended it."""
         self.kill()
         try:
-            status = forkserver.read_signed(self._status.fileno())
+            status: int = forkserver.read_signed(self._status.fileno())
         except EOFError:  # the forkserver itself was killed
             _forkserver.cache_clear()
             status = -signal.SIGKILL
@@ -126,7 +126,7 @@ class _Supervisor:
 
 
 def _supervise(variables: Mapping[str, str | None], folder: str, fork_is_safe: bool) -> None:
-    reading, writing, log = forkserver.get_inherited_fds() or ()
+    reading, writing, log = forkserver.get_inherited_fds() or []
     os.environ.clear()
     _set_variables(variables)
     os.chdir(folder)

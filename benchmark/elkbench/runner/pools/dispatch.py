@@ -1,6 +1,7 @@
 """Handing items to a pool's workers as they come free, and handing them out again when a worker is lost."""
 
 import contextvars
+import functools
 import queue
 import threading
 import time
@@ -60,10 +61,12 @@ def dispatch(
     def begin(worker: PoolWorker, number: int | None) -> None:
         """Have a worker take an item, or with None, start."""
 
+        task = worker.start if number is None else functools.partial(worker, items[number])
+
         def work() -> None:
             cancelled.set(stopping)
             try:
-                finished.put((worker, number, worker.start() if number is None else worker(items[number])))
+                finished.put((worker, number, task()))
             except BaseException as error:
                 finished.put((worker, number, error))
 

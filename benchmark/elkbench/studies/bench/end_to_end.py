@@ -4,10 +4,8 @@ The size is the most rows of a context. The product's side is fourteen whole run
 included. The plain side fits each probe once, for its detector too, and computes no interval.
 """
 
-import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from unittest import mock
 
 import numpy as np
 import torch
@@ -22,6 +20,7 @@ from elkbench.lm.features.source import QuirkySource
 from elkbench.results.model import Result
 from elkbench.runner.evaluate import run_method
 from elkbench.runner.process import WorkerProcess
+from elkbench.runner.process_tree import environment
 from elkbench.runner.target import find_target
 from elkbench.runner.track import Plan
 from elkbench.studies.bench import plain_probes as plain
@@ -48,7 +47,7 @@ def compare_runs(source: QuirkySource, sampled: tuple[int, ...]) -> Comparison:
     folders = source.folders()  # downloading is not timed
     load_model(*folders, source.hardware)  # warms up
     plan = Plan(source.suite, (source.spec.name,), hardware=source.hardware)
-    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, ELKBENCH_CACHE=cache):
+    with tempfile.TemporaryDirectory() as cache, environment({"ELKBENCH_CACHE": cache}):
         results, seconds = timed(lambda: _run_all(plan))
         peak_bytes = peak_memory()
         parts = [source.rows("validation", "AE"), *(source.rows("test", context) for context in SCORED)]

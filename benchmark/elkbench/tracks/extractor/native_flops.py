@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -88,8 +89,11 @@ def _seconds_of_descendants() -> float:
 @cache
 def _best_rate() -> float:
     """FLOPs a second of one core, in the faster of NumPy's and torch's float32 matmul."""
-    size, times = 384, []
-    for matrix in [np.ones((size, size), np.float32), torch.ones(size, size, dtype=torch.float32, device="cpu")] * 6:
+    size = 384
+    ones = np.ones((size, size), np.float32)
+    matrices: list[Any] = [ones, torch.from_numpy(ones)]
+    times = []
+    for matrix in matrices * 6:
         started = time.thread_time()
         matrix @ matrix
         times.append(time.thread_time() - started)
