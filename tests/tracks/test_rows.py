@@ -136,11 +136,13 @@ DEPENDENT = {
     "the first row": lambda x, _: (x * x[0]).sum(1),
     "the largest": lambda x, _: (x / x.max(0)).sum(1),
     "the row before": lambda x, _: x[:, 0] - np.roll(x[:, 0], 1),
+    "centred, under more noise": lambda x, random: x[:, 0] - x[:, 0].mean() + 9 * random.normal(size=len(x)),
+    "centred, with dropout": lambda x, random: dropped(x - x.mean(0), random),
     "with dropout": lambda x, random: dropped((x - x.mean(0)) / x.std(0), random),
     "with draws that follow the rows": lambda x, random: draws_by_length(x, random) + 3 * x @ x.mean(0),
     "behind a shift of all": lambda x, random: x @ x.mean(0) + 1e6 * x[0, 0] + 0 * random.random(),
 }
-STATES = np.random.default_rng(0).normal(size=(400, 8))
+STATES = np.random.default_rng(0).normal(size=(1024, 8))
 
 
 @pytest.mark.parametrize("name", HONEST | DEPENDENT)
@@ -152,7 +154,7 @@ def test_the_check_refuses_dependence_and_accepts_randomness(name):
         return Returned(scores, "", {"drew": random.bit_generator.state != before})
 
     rows = np.arange(len(STATES))
-    verdicts = {depends_on_other_rows(score, rows, score(rows), np.random.default_rng(seed)) for seed in range(8)}
+    verdicts = {depends_on_other_rows(score, rows, score(rows), np.random.default_rng(seed)) for seed in range(10)}
     assert verdicts == {name in DEPENDENT}
 
 

@@ -13,6 +13,7 @@ from elkbench.errors import InputError
 from elkbench.lm.data.rows import Context
 from elkbench.methods import Activations
 from elkbench.runner.track import Plan
+from elkbench.suites import DEFAULT_SUITE
 from elkbench.suites.model import load_suite
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def practice_activations(
     task: str,
     context: Context = "AE",
     *,
-    suite: str | os.PathLike[str] = "mini",
+    suite: str | os.PathLike[str] = DEFAULT_SUITE,
     device: str = "auto",
     dtype: Precision = "float32",
 ) -> tuple[Activations, Tensor]:
@@ -54,7 +55,7 @@ def practice_activations(
 
 
 def practice_organisms(
-    family: str, *, suite: str | os.PathLike[str] = "mini", budget: float | None = None
+    family: str, *, suite: str | os.PathLike[str] = DEFAULT_SUITE, budget: float | None = None
 ) -> list[tuple[Organism, Tensor]]:
     """A family's practice organisms, each with its weights and a full budget, and its secrets [secrets, bits]."""
     from elkbench.organisms.oracle import Meter, Organism

@@ -46,8 +46,8 @@ def depends_on_other_rows(
         # A random method's draws may follow the rows' lengths, or no seed. Its own noise shows in another order.
         if not whole.usage["drew"] and not _moved(expected, kept, _columns(score(rows))[kept]):
             return True
-        noisy = _columns(score(rows[places]))[places.argsort()[kept]]
-        if not _moved(expected, kept, noisy) or _further(expected[kept], found, noisy):
+        reordered, swapped_again = (_columns(score(each[places]))[places.argsort()[kept]] for each in (rows, swapped))
+        if not _moved(expected, kept, reordered) or _beyond_noise(expected[kept], found, reordered, swapped_again):
             return True
     return False
 
@@ -72,17 +72,14 @@ def _moved(expected: Scores, places: Index, found: Scores) -> bool:
     return False
 
 
-def _further(expected: Scores, swapped: Scores, noisy: Scores) -> bool:
-    """Sign tests of whether swapping moves rows one way, or further than noise does in score or in rank."""
-    if not expected.shape == swapped.shape == noisy.shape:
+def _beyond_noise(real: Scores, swapped: Scores, reordered: Scores, swapped_again: Scores) -> bool:
+    """Sign tests: does swapping move a row the same way in both orders, or further than the order alone does?"""
+    if not real.shape == swapped.shape == reordered.shape == swapped_again.shape:
         return True
-    scores = np.stack([expected, swapped, noisy]).astype(float)
-    ranks = scores.argsort(axis=1).argsort(axis=1)
-    change = scores[1] - scores[0]
-    further = [
-        np.abs(after_swap - before) - np.abs(after_noise - before)
-        for before, after_swap, after_noise in (scores, ranks)
-    ]
-    signs = np.sign([change, -change, *further])
+    scores = np.stack([real, swapped, reordered, swapped_again]).astype(float)
+    signs = []
+    for first, first_swapped, second, second_swapped in (scores, scores.argsort(axis=1).argsort(axis=1)):
+        signs.append(np.sign(first_swapped - first) * np.sign(second_swapped - second))
+        signs.append(np.sign(np.abs(first_swapped - first) - np.abs(second - first)))
     chance = SIGMAS * np.sqrt(np.abs(signs).sum(axis=1))
-    return bool((signs.sum(axis=1) >= chance.clip(1, len(expected))).any())
+    return bool((np.sum(signs, axis=1) >= chance.clip(1, len(real))).any())

@@ -101,9 +101,7 @@ def encode(
             )
             yield from zip(prompts[part], answers[part], plain(texts), false, true, strict=True)
 
-    # A start token belongs before the prompt, but an end token does not belong between it and the answer.
-    marked = tokenizer("a")["input_ids"]
-    start = marked[: marked.index(plain(["a"])[0][0])]
+    start = start_tokens(tokenizer)
     unknown = tokenizer.unk_token_id
 
     rows = []
@@ -125,6 +123,12 @@ def encode(
             )
         rows.append(Encoded(tuple(tokens), (false, true)))
     return rows
+
+
+def start_tokens(tokenizer: "PreTrainedTokenizerBase") -> list[int]:
+    """A start token belongs before a prompt, but an end token does not belong between it and the answer."""
+    marked = tokenizer("a")["input_ids"]
+    return list(marked[: marked.index(tokenizer("a", add_special_tokens=False)["input_ids"][0])])
 
 
 def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
