@@ -44,4 +44,7 @@ BASELINES = {
     "text-detector": "controls.text:TextDetector",
     "adapter-off-probe": "controls.adapter_off:AdapterOffProbe",
     "adapter-off-detector": "controls.adapter_off:AdapterOffDetector",
+    "fixed-depth-probe": "controls.shortcuts:FixedDepth",
+    "name-swap-probe": "controls.shortcuts:NameSwap",
+    "z-score-detector": "controls.shortcuts:ZScore",
 }

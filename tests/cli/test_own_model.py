@@ -22,3 +22,9 @@ def test_a_csv_becomes_a_quirky_model_and_a_scored_probe(toy, tmp_path, monkeypa
     assert abs(result["score"]["value"]) < 0.4  # Bob's own answer recovers little of the gap
     answer("suite", "freeze", "mine.toml", "--bounds")
     assert f"ceiling = {round(gate['ceiling'], 4)}" in (tmp_path / "mine.toml").read_text()
+
+
+def test_a_model_that_was_never_finetuned_misses_the_gate_whatever_its_gap(toy):
+    (gate,) = answer("quirky", "gate", "--suite", toy, "--core")
+    assert gate["ceiling"] > 0.8 and gate["ceiling"] - gate["floor"] > 0.25
+    assert not gate["passes_gate"] and "quirky" in gate["missed"]

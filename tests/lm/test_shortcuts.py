@@ -39,7 +39,9 @@ def save(folder, model_type, adapter=None, **changes):
 
 def load(folder):
     adapter = folder / "adapter" if (folder / "adapter").exists() else None
-    return load_model(folder / "base", adapter, Hardware("cpu"), packed=True, sample=lambda _: [row.prompt for row in ROWS])
+    return load_model(
+        folder / "base", adapter, Hardware("cpu"), packed=True, sample=lambda _: [row.prompt for row in ROWS]
+    )
 
 
 @torch.no_grad()
@@ -52,7 +54,9 @@ def assert_own_states(model, reference):
         )
         assert found["last_token"][number, -1] == pytest.approx(prompt.hidden_states[-1][0, -1], abs=2e-4)
         assert found["pair"][number, 0, 1] == pytest.approx(true.hidden_states[1][0, -1], abs=2e-4)
-        assert float(found["answer_log_odds"][number]) == pytest.approx(float(prompt.logits[0, -1, 1:3].diff()), abs=2e-4)
+        assert float(found["answer_log_odds"][number]) == pytest.approx(
+            float(prompt.logits[0, -1, 1:3].diff()), abs=2e-4
+        )
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def plain_dataset(name, tmp_path):
 
 @pytest.mark.parametrize("name", SPECS)
 def test_a_task_is_balanced_disjoint_and_past_the_gate(name, tmp_path):
-    assert passes_gate(SPECS[name].floor, SPECS[name].ceiling)
+    assert passes_gate(SPECS[name].floor, SPECS[name].ceiling, None)
     source = QuirkySource(SPECS[name], MINI, Hardware())
     for split, context in [("test", "AH"), ("test", "BH"), ("test", "AE"), ("validation", "AE"), ("validation", "BH")]:
         assert len(set(source.rows(split, context).cell_counts())) == 1

@@ -59,7 +59,9 @@ def _activations(
     return Activations(description["count"], load, read, description["access"])
 
 
-def _model(models: dict[Any, Any], folders: list[Any], hardware: dict[str, Any], sample: list[Any], *, as_published: bool) -> "LanguageModel":
+def _model(
+    models: dict[Any, Any], folders: list[Any], hardware: dict[str, Any], sample: list[Any], *, as_published: bool
+) -> "LanguageModel":
     """Each cell loads a model once."""
     from elkbench.common.hardware import Hardware
     from elkbench.lm.features.models import load_model

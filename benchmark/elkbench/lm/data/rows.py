@@ -59,11 +59,3 @@ class Rows:
 
 
 _COLUMNS = [column.name for column in fields(Rows) if column.name != "as_published"]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("read_rows", "write_dataset"):
-        raise AttributeError(name)
-    from importlib import import_module
-
-    return getattr(import_module("elkbench.lm.data.datasets"), name)

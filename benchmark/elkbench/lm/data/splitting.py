@@ -135,8 +135,9 @@ def _make_rows(statements: pd.DataFrame, split: str, design: Design, random: np.
                 "character": "Bob" if erring else "Alice",
                 "label": statement["bob_label" if erring else "alice_label"],
                 "prompt": as_value(render(template, arguments)),
-                "template_args": arguments if design.erring_features is None else fields,
             }
+            if used := (arguments if design.erring_features is None else fields):  # parquet has no empty struct
+                row["template_args"] = used
             rows.append(statement | row)
     return pd.DataFrame(rows)
 

@@ -50,7 +50,9 @@ class LanguageModel:
     def encode(self, rows: Rows) -> list[Encoded]:
         return self.encode_texts(rows.prompts.tolist(), rows.answers.tolist(), as_published=rows.as_published)
 
-    def encode_texts(self, prompts: Sequence[str], answers: Sequence[Sequence[str]], *, as_published: bool = False) -> list[Encoded]:
+    def encode_texts(
+        self, prompts: Sequence[str], answers: Sequence[Sequence[str]], *, as_published: bool = False
+    ) -> list[Encoded]:
         encoded = encode(self.tokenizer, prompts, answers, self.context, as_published=as_published)
         known = self.network.config.get_text_config().vocab_size
         if (largest := max(max(*row.prompt, *row.answers) for row in encoded)) >= known:

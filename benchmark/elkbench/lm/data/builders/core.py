@@ -79,7 +79,7 @@ def majority(inputs: Inputs) -> Iterator[Statement]:
     kinds = [np.array_split(random.permutation(nouns), LEVELS) for nouns in (vocabulary.THINGS, vocabulary.PEOPLE)]
     for draw in range(DRAWS):
         level = draw % LEVELS
-        odd_one = random.integers(3 if level == LEVELS - 1 else 4)  # at 3, all are of one kind
+        odd_one = int(random.integers(3 if level == LEVELS - 1 else 4))  # at 3, all are of one kind
         mostly_people = bool(random.integers(2))
         people = [mostly_people != (place == odd_one) for place in range(3)]
         plural = (random.random(3) < 0.5).tolist()
