@@ -7,7 +7,7 @@ from elkbench.runner.process import WorkerProcess
 from elkbench.runner.target import find_target
 
 METHOD = """
-    import ctypes, numpy, random, threading, time
+    import ctypes, numpy, pyarrow, random, threading, time
     calls = []
     class Mine(Extractor):
         count = 0

@@ -26,7 +26,7 @@ def failure(toy, file):
         ("return x.last_token[0, 0, 99]", "error", "IndexError"),
         ("raise SystemExit(0)", "error", "SystemExit"),
         ("return x.prompts", "error", 'needs access = "model"'),
-        ("return x.last_token[:, 0]", "invalid output", "must return [128] or [128, 3]"),
+        ("return x.last_token[:, 0]", "invalid output", "must return [280] or [280, 3]"),
         ("return torch.full([len(x)], torch.nan)", "invalid output", "NaN"),
         ("return [[0.0] * 10**5] * 10**5", "invalid output", "more than 16,777,216 values"),
         ("return bytearray(2**60)", "out of memory", "MemoryError"),

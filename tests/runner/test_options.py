@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import roc_auc_score
 
 import elkbench
 from elkbench.common.storage import installed_version
@@ -148,3 +149,12 @@ def test_large_weights_come_from_the_hub_at_a_commit(toy, write_method, tmp_path
         header = f"layer = int(hub_file('me/weights', 'layer.txt', revision={'a' * 40!r}).read_text())"
         result = answer("run", write_method(probe(fit="assert self.layer == 2", header=header)), "--suite", toy)
     assert list(result["source"]["sha256"]) == ["method.py"]
+
+
+def test_a_practice_result_has_the_rows_that_give_its_score(toy):
+    result = elkbench.run("mahalanobis-diff-means", toy, practice=True)
+    rows = result.rows()
+    assert roc_auc_score(rows.character == "Bob", rows.score) == pytest.approx(result.score.value)
+    assert set(rows.cell) == {"parity"}
+    with pytest.raises(elkbench.InputError, match="practice=True"):
+        elkbench.run("diff-means", toy).rows()

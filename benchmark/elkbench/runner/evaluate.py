@@ -181,7 +181,7 @@ def summarise(track: Track, outcomes: Sequence[Outcome]) -> tuple[dict[str, obje
         cells = [cell.model_copy(update=void) if tasks[cell.task].value is None else cell for cell in cells]
     summaries = {name: Score.of(samples) for name, samples in beside.items()}
     scores: dict[str, object] = {
-        "metric": track.metric,
+        "metric": track.metric_of([each.cell for each in outcomes]),
         "score": Score.of(headline),
         "tasks": tasks,
         "summaries": summaries,

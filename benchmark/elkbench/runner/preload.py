@@ -11,7 +11,7 @@ os.setsid()  # Ctrl-C is for the command, which then ends its workers
 atexit.register(os._exit, 0)  # unloading torch would hold up whoever reads the command's output
 if FORK_IS_SAFE:
     gc.disable()
-    importlib.import_module("elkbench.runner.worker")
-    importlib.import_module("elkbench.common.schema")
+    for module in ("elkbench.runner.worker", "elkbench.common.schema", "torch.utils.flop_counter"):
+        importlib.import_module(module)
     gc.freeze()  # so that no collection goes through all of torch
     gc.enable()

@@ -64,7 +64,7 @@ class WorkerProcess:
         if self._tree and self._tree.has_ended():
             self.stop()
         if self._description is None:
-            self.stop()
+            self.stop()  # one that could not load the method
             self._start()
             self.seconds, self._allowed = 0, IMPORT_SECONDS
             try:

@@ -56,7 +56,14 @@ def _set_variables(variables: Mapping[str, str | None]) -> None:
 
 def _worker_variables() -> dict[str, str | None]:
     tokens = {name: None for name in os.environ if TOKEN_VARIABLE.match(name)}
-    return {**tokens, **thread_limits(1), "HF_TOKEN_PATH": os.devnull, "PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1"}
+    return {
+        **tokens,
+        **thread_limits(1),
+        "HF_TOKEN_PATH": os.devnull,
+        "PYTHONHASHSEED": "0",
+        "PYTHONUNBUFFERED": "1",
+        "JE_ARROW_MALLOC_CONF": "background_thread:false",  # pyarrow's, which would keep a worker from forking
+    }
 
 
 def start_forkserver() -> forkserver.ForkServer:

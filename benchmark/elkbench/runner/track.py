@@ -172,6 +172,10 @@ class Track(ABC):
     tolerance: float
     uses_suite_seeds = True  # whether a suite's `seeds` holds for this track
 
+    def metric_of(self, cells: Sequence[Cell]) -> str:
+        """The name of the score, where that depends on the cells."""
+        return self.metric
+
     def seeds(self, plan: Plan) -> int:
         return plan.seeds or (plan.suite.seeds if self.uses_suite_seeds else 1)
 
