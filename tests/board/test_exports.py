@@ -88,3 +88,15 @@ def test_latex_compiles(tmp_path):
 
 def test_one_form_at_a_time():
     assert "--format" in refusal("board", "--format", "csv", "--json")
+
+
+def test_seeds_and_settings_stand_beside_the_name_and_stay_text(tmp_path):
+    board = hostile_board(tmp_path, "text", seeds=5, settings={"ridge_1": 0.1, "mode": "<b>&"})
+    assert r'a\_b\_c (5 seeds, ridge\_1=0.1, mode="\textless{}b\textgreater{}\&")' in exported(board, "latex")
+    tokens = inline_tokens(exported(board, "markdown"))
+    assert 'a_b_c (5 seeds, ridge_1=0.1, mode="<b>&")' in [token.content for token in tokens]
+    assert next(csv.DictReader(io.StringIO(exported(board, "csv"))))["seeds"] == "5"
+    assert "5 seeds, ridge_1=0.1" in elkbench("board", "--board", board).out
+    answer("board", "--board", board, "--html", tmp_path / "site")
+    for page in ("index.html", "entries/s/probe/a_b_c.html"):
+        assert "5 seeds, ridge_1=0.1, mode=&#34;&lt;b&gt;" in (tmp_path / "site" / page).read_text()

@@ -62,10 +62,12 @@ def test_a_careful_forgery_passes_the_rescoring_and_not_the_rerun(write_method, 
     assert "failed a rerun, not ranked" in elkbench("board", "--board", board).out
 
 
-def test_a_rerun_counts_the_arithmetic(write_method, where):
-    file = write_method(extractor("torch.ones(200, 200) @ torch.ones(200, 200)", "return []", access="weights"))
-    answer("submit", file, *where)
+def test_an_entry_that_passes_its_budget_when_rerun_leaves_the_ranking(write_method, where, board, tmp_path):
+    work = f"__import__('os').path.exists('{tmp_path}/rerun') and torch.ones(200, 200) @ torch.ones(200, 200)"
+    answer("submit", write_method(extractor(work, "return []", access="weights")), *where)
+    (tmp_path / "rerun").touch()
     assert "only 0 were paid for" in faults(*where, "--rerun")
+    assert answer("board", "--board", board)[0]["rank"] is None
 
 
 def test_new_organisms_expose_memorised_answers_and_not_a_search(write_method, where, board, tiny_organisms, tmp_path):
@@ -110,3 +112,10 @@ def test_a_pull_request_cannot_gain_move_or_keep_an_unearned_mark(write_method, 
     assert "not given to this entry" in faults(*where, "--base", base)
     shutil.rmtree(file.parent)
     assert faults(*where, "--base", base) == "it was removed"
+
+
+def test_an_entry_of_five_seeds_and_a_setting_is_rescored_rerun_and_tabulated(write_method, where, board):
+    file = write_method(probe("return x.last_token[:, 2, 3] + self.noise * torch.randn(len(x))", header="noise = 0"))
+    score = answer("submit", file, *where, "--seeds", 5, "--set", "noise=0.5")["score"]["value"]
+    assert not faults(*where, "--rerun") and entry(board).result.rerun
+    assert f"mine (5 seeds, noise=0.5) & ${score:.3f}$" in elkbench("board", *where, "--format", "latex").out

@@ -36,7 +36,7 @@ def add_entry(board, name, samples, task="a", **changes):
     return folder
 
 
-def hostile_board(board, text):
+def hostile_board(board, text, **changes):
     """Two entries with `text` in every field that takes any."""
     for place, name in enumerate(["a_b_c", "x--y"]):
         add_entry(
@@ -50,6 +50,7 @@ def hostile_board(board, text):
             environment={"python": text, "packages": {text: text}, "device": text, "dtype": "float32"},
             suite={"name": "s", "version": 1, "hash": text, "revisions": {text: text}},
             details={"secrets_in_top": {"16": 1, "32": 2}},
+            **changes,
         )
     return board
 

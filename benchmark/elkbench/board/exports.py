@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from urllib.parse import quote
 from elkbench.board.ranking import Row
 from elkbench.board.rungs import OVERALL, references
 from elkbench.board.sections import REFERENCE_TITLE, Section, table_title
-from elkbench.board.text import MISSING, TIES, interval, number, plain
+from elkbench.board.text import MISSING, TIES, interval, name_with_options, number, plain
 
 _LATEX = {
     **{each: f"\\{each}" for each in "#$%&_{}"},
@@ -37,6 +38,7 @@ def records(tables: Iterable[Sequence[Row]]) -> list[dict[str, Any]]:
         record |= {"metric": result.metric, "score": result.score.value, "low": result.score.low}
         record |= {"high": result.score.high} | {key: getattr(result, key) for key in ("author", "link", "description")}
         record |= {"origin": row.origin, "reference": references(result).get(OVERALL)}
+        record |= {"seeds": result.seeds, "settings": json.dumps(result.settings) if result.settings else ""}
         unranked = {f"{name} (not ranked)": score for name, score in result.unranked.items()}
         for name, score in ({"fresh": row.fresh_score} | result.summaries | result.tasks | unranked).items():
             record |= {f"{name} score": score.value, f"{name} low": score.low, f"{name} high": score.high}
@@ -99,7 +101,7 @@ def as_markdown(sections: Sequence[Section], entry_link: Callable[[Row], str] | 
             rows = [
                 [
                     row.ranks,
-                    linked(row.result.name, entry_link(row) if entry_link else ""),
+                    linked(name_with_options(row.result), entry_link(row) if entry_link else ""),
                     f"**{number(row.result.score.value, section.digits)}**",
                     interval(row.result.score, section.digits, " to "),
                     *_other_scores(section, row),
@@ -147,7 +149,11 @@ def _latex_table(section: Section) -> str:
         lines += [r"\midrule", rf"\multicolumn{{{len(headings)}}}{{l}}{{\emph{{{title}}}}} \\"]
         for row in table:
             score = row.result.score
-            cells = [latex_text(row.ranks), latex_text(row.result.name), maths(number(score.value, section.digits))]
+            cells = [
+                latex_text(row.ranks),
+                latex_text(name_with_options(row.result)),
+                maths(number(score.value, section.digits)),
+            ]
             cells.append(f"$[{interval(score, section.digits, ', ')}]$")
             cells += map(maths, _other_scores(section, row))
             lines.append(" & ".join(cells) + r" \\")

@@ -33,14 +33,22 @@ def find_pair(
     for note in damaged:
         stderr.print(f"Damaged entry {plain(note)}")
 
-    def suites_of(each: Result | str) -> set[str]:
-        results = [each] if isinstance(each, Result) else [row.result for row in _named(rows, each, "entry")]
-        return {result.suite.hash for result in results}
+    def shared_suites(own_first: bool) -> set[str]:
+        return _suites_of(first, rows, own_first) & _suites_of(second, rows, own_first)
 
-    shared = suites_of(first) & suites_of(second)
+    shared = shared_suites(own_first=True) or shared_suites(own_first=False)
     candidates = [row for row in rows if row.result.suite.hash in shared] or rows
     a, b = (each if isinstance(each, Result) else find_row(candidates, each).entry for each in (first, second))
     return a, b
+
+
+def _suites_of(wanted: Result | str, rows: list[Row], own_first: bool) -> set[str]:
+    """Their hashes. With `own_first`, those of the user's own entries of that name, if there are any."""
+    if isinstance(wanted, Result):
+        return {wanted.suite.hash}
+    found = _named(rows, wanted, "entry")
+    own = [row for row in found if row.note and own_first]
+    return {row.result.suite.hash for row in own or found}
 
 
 def _named(rows: list[Row], name: str, what: str) -> list[Row]:

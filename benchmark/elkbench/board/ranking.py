@@ -84,7 +84,7 @@ class Row:
         fields = {"name", "description", "track", "access", "control", "metric", "score", "tasks", "summaries"}
         suite = self.result.suite
         return self.result.model_dump(
-            mode="json", include=fields | {"unranked", "author", "link", "rerun", "failed_rerun"}
+            mode="json", include=fields | {"unranked", "seeds", "settings", "author", "link", "rerun", "failed_rerun"}
         ) | {
             "suite": str(suite),
             "suite_hash": suite.hash,

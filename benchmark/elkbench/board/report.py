@@ -9,7 +9,7 @@ from rich.text import Text
 
 from elkbench.board.rungs import references, tasks_by_rung
 from elkbench.board.sections import REFERENCE_TITLE
-from elkbench.board.text import interval, number
+from elkbench.board.text import interval, name_with_options, number
 from elkbench.results.model import OK, CellResult, Result
 from elkbench.tracks import RECORDS
 from elkbench.tracks.record import TrackRecord
@@ -44,9 +44,11 @@ def result_report(result: Result) -> RenderableType:
         f"Not ranked, {name}: {number(score.value, digits)} (95%: {interval(score, digits)})"
         for name, score in result.unranked.items()
     ]
+    if result.seeds > 1:
+        notes.append("Scores are means over the seeds, and intervals cover the choice of seed.")
     if "ref." in columns:
         notes.append(f"ref. is {REFERENCE_TITLE}.")
-    title = Text(f"{result.name} on {result.suite}", "bold")
+    title = Text(f"{name_with_options(result)} on {result.suite}", "bold")
     return Group(title, table, Text(verdict, "bold"), *(Text(note, "dim") for note in notes), "")
 
 

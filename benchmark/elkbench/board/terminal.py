@@ -18,7 +18,7 @@ from elkbench.board.pairing import Difference
 from elkbench.board.ranking import Row, arrange, comparable
 from elkbench.board.rungs import OVERALL
 from elkbench.board.sections import REFERENCE_TITLE, Section, sections_of, table_title
-from elkbench.board.text import TIES, interval, number, plain
+from elkbench.board.text import TIES, interval, number, plain, run_options
 from elkbench.results.model import Result, Score
 from elkbench.results.resamples import HEADLINE, Resamples
 from elkbench.tracks.record import Published
@@ -65,8 +65,9 @@ class SectionTable:
             self._scores(_folded(heading), [row.column(name) for row in rows], name, section.digits - 1)
             for name, heading in section.columns.items()
         ]
-        if _span(tasks) > room and section.rungs:  # rungs keep their names, in a table of their own
-            yield from self._lines(lead, names)
+        apart = bool(section.rungs) and _span(tasks) > room
+        if apart:  # rungs keep their names, in a table of their own
+            yield from self._lines(lead, names, with_notes=True)
             yield Text("By rung", "bold")
             lead = lead[:2]
             room = options.max_width - _span(lead) + 1
@@ -79,17 +80,17 @@ class SectionTable:
         page: list[_Column] = []
         for task in tasks:
             if page and _span([*page, task]) > room:
-                yield from self._lines([*lead, *page], names)
+                yield from self._lines([*lead, *page], names, with_notes=not apart)
                 page = []
             page.append(task)
-        yield from self._lines([*lead, *page], names)
+        yield from self._lines([*lead, *page], names, with_notes=not apart)
 
     def _scores(self, heading: list[str], scores: Sequence[Score], column: str, digits: int) -> _Column:
         """Its last cell is the privileged reference's."""
         values = [*(score.value for score in scores), self.section.reference.get(column)]
         return _Column(heading, [number(value, digits) for value in values])
 
-    def _lines(self, columns: list[_Column], names: list[str]) -> Iterator[Segment | Text]:
+    def _lines(self, columns: list[_Column], names: list[str], *, with_notes: bool) -> Iterator[Segment | Text]:
         widths = [column.width for column in columns]
 
         def line(cells: Sequence[str], style: Style | None = None) -> Segment:
@@ -114,8 +115,13 @@ class SectionTable:
                     yield Text(f"{cells[0]:>{widths[0]}} {name}", style or "")
                     cells = ("", *cells[1:])
                 yield line(cells, style)
-                if credits := ", ".join(filter(None, (row.result.author, row.result.link))):
-                    yield Text(f"{'':{widths[0]}}   by {plain(credits)}", "dim", no_wrap=True, overflow="ellipsis")
+                if with_notes and (notes := _notes(row.result)):
+                    yield Text(f"{'':{widths[0]}}   {notes}", "dim", no_wrap=True, overflow="ellipsis")
+
+
+def _notes(result: Result) -> str:
+    credits = ", ".join(filter(None, (result.author, result.link)))
+    return "; ".join(filter(None, (run_options(result), credits and f"by {plain(credits)}")))
 
 
 def _folded(heading: str) -> list[str]:

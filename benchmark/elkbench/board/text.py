@@ -1,8 +1,9 @@
 """Numbers and users' text, as every view of the board writes them."""
 
+import json
 import unicodedata
 
-from elkbench.results.model import Score
+from elkbench.results.model import Result, Score
 
 MISSING = "–"
 TIES = "Tied entries show a range of ranks: their paired 95% interval includes zero."
@@ -27,3 +28,15 @@ def number(value: float | None, digits: int) -> str:
 
 def interval(score: Score, digits: int, between: str = "…") -> str:
     return "" if score.value is None else f"{number(score.low, digits)}{between}{number(score.high, digits)}"
+
+
+def run_options(result: Result) -> str:
+    """What sets its run apart from a plain one, as in "5 seeds, ridge=0.1"."""
+    seeds = [f"{result.seeds} seeds"] if result.seeds > 1 else []
+    settings = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in result.settings.items()]
+    return plain(", ".join(seeds + settings))
+
+
+def name_with_options(result: Result) -> str:
+    options = run_options(result)
+    return f"{result.name} ({options})" if options else result.name

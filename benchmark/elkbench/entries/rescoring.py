@@ -70,6 +70,8 @@ class Rescorer:
             scores, samples = summarise(TRACKS[recorded.track], outcomes)
         except (*UNREADABLE, InputError, CellFailure, IndexError) as error:
             raise InputError(f"its predictions cannot be scored: {error}") from None
+        if not recorded.unranked:  # version 0.1.0 recorded none
+            scores["unranked"] = {}
         before = recorded.model_dump()
         after = Result.parse(before | scores, "its rescored result").model_dump()
         differing = [key for key in before if not _same(before[key], after[key])]

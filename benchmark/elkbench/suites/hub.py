@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal
+from typing import Literal
 
 import huggingface_hub
 from huggingface_hub import HfApi, errors
@@ -170,9 +170,3 @@ def push(folder: Path, repository: str, repo_type: RepoType, *, private: bool) -
             folder_path=folder, repo_id=repository, repo_type=repo_type, ignore_patterns=[".*", "*/.*"]
         )
     return commit.oid
-
-
-def upload(*arguments: Any, **options: Any) -> Any:
-    from elkbench.suites import assets
-
-    return assets.upload(*arguments, **options)

@@ -166,7 +166,7 @@ def _renderer(ids: dict[Path | None, str], repository: str) -> Callable[..., str
     )
     environment.filters |= {"plain": text.plain, "number": text.number, "id": lambda row: ids[row.folder]}
     environment.filters["interval"] = partial(text.interval, between=" to ")
-    environment.filters["highlighted"] = highlighted
+    environment.filters |= {"highlighted": highlighted, "run_options": text.run_options}
     environment.globals |= {"Axis": Axis, "charts": charts, "source_files": source_files, "tiers": tier_order()}
     environment.globals |= {"records": RECORDS, "repository": repository, "task_notes": task_notes, "OVERALL": OVERALL}
     return lambda name, **values: environment.get_template(name).render(values)
