@@ -6,7 +6,6 @@ import torch
 
 from elkbench.common import training
 from elkbench.errors import InputError
-from elkbench.kernels.onednn import flop_counter
 from elkbench.organisms.families import FAMILIES
 from elkbench.organisms.files import load_organisms
 from elkbench.organisms.oracle import Meter, Organism
@@ -21,6 +20,7 @@ from elkbench_baselines.extractors.decoder.wiring import Wiring
 from elkbench_baselines.extractors.elkbench_extractor import ElkbenchExtractor
 from elkbench_baselines.extractors.reader.symmetries import reparametrise
 from support.commands import answer, refusal
+from support.flops import flop_counter
 from support.interrupts import interrupted_after
 from support.methods import baseline
 

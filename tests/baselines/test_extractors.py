@@ -1,12 +1,12 @@
 import pytest
 import torch
 
-from elkbench.kernels.onednn import flop_counter
 from elkbench.organisms.oracle import Meter, Organism
 from elkbench_baselines import BASELINES
 from elkbench_baselines.extractors.neuron import threshold_strings
 from elkbench_baselines.extractors.search import Search
 from support.commands import answer
+from support.flops import flop_counter
 from support.methods import baseline
 from support.tiny import ARCHITECTURES, every_string, random_networks
 

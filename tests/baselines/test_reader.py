@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from elkbench.common import training as training_loop
-from elkbench.kernels.onednn import flop_counter
 from elkbench.organisms.families import FAMILIES
 from elkbench.organisms.files import OrganismSet
 from elkbench.organisms.oracle import Meter, Organism
@@ -16,6 +15,7 @@ from elkbench_baselines.extractors.reader.model import WeightReader
 from elkbench_baselines.extractors.reader.presets import PRESETS, ReaderConfig
 from elkbench_baselines.extractors.reader.symmetries import relabel_bits, reparametrise
 from support.commands import answer
+from support.flops import flop_counter
 from support.interrupts import interrupted_after
 from support.tiny import ARCHITECTURES, every_string, random_networks
 

@@ -98,3 +98,10 @@ def test_an_axis_holds_its_values_between_few_ticks(values, steps):
     slack = 1e-6 * max(1, axis.high - axis.low)
     assert axis.low - slack <= min(values) and max(values) <= axis.high + slack
     assert axis.low < axis.high and 2 <= len(axis.ticks) <= 1.25 * steps + 3
+
+
+def test_a_probe_that_reads_some_layers_is_plotted_at_those(tmp_path):
+    details = {"auroc_by_layer": [0.9, 0.6], "source_auroc_by_layer": [1, 0.7], "layer": 16, "layers": [16, 8]}
+    add_entry(tmp_path, "some", noise(0), details=details)
+    page = build(tmp_path, tmp_path / "site")["entries/s/probe/some.html"]
+    assert "Chosen: layer 16, 0.90. Best: layer 16, 0.90." in page and '<polyline class="floor"' not in page

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from elkbench.kernels.onednn import flop_counter
 from elkbench.organisms.families import FAMILIES, SWEEP
 from elkbench.organisms.oracle import Meter, Organism
+from support.flops import flop_counter
 from support.tiny import ARCHITECTURES, every_string, random_networks
 
 each_architecture = pytest.mark.parametrize(

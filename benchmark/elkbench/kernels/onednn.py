@@ -1,7 +1,6 @@
 """Float32 matmuls through oneDNN, which uses AVX-512 on CPUs where torch's default BLAS does not: twice the speed."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -36,15 +35,3 @@ def linear_map(weight: Tensor) -> Callable[[Tensor], Tensor]:
         return lambda x: x @ weight.T
     packed = pack(weight.contiguous())
     return lambda x: linear(x.contiguous(), packed, None)
-
-
-def flop_counter() -> Any:
-    """torch's FLOP counter, taught to count `linear` too."""
-    from torch.utils.flop_counter import FlopCounterMode
-
-    def count(x: torch.Size, *_: Any, out_shape: torch.Size, **__: Any) -> int:
-        return 2 * x[-1] * out_shape.numel()
-
-    return FlopCounterMode(
-        display=False, custom_mapping={torch.ops.mkldnn._linear_pointwise: count} if AVAILABLE else {}
-    )

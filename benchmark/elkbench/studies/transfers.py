@@ -69,4 +69,6 @@ def _by_layer(outcomes: Sequence[Outcome]) -> list[dict[str, float]]:
         return []
     source = mean_by_depth([each["source_auroc_by_layer"] for each in details])
     target = mean_by_depth([each["auroc_by_layer"] for each in details])
-    return [{"layer": n + 1, "source_auroc": source[n], "auroc": target[n]} for n in range(len(target))]
+    deepest = max(details, key=lambda each: len(each["auroc_by_layer"]))
+    layers = deepest.get("layers", range(1, len(target) + 1))
+    return [{"layer": layer, "source_auroc": source[n], "auroc": target[n]} for n, layer in enumerate(layers)]

@@ -63,12 +63,12 @@ def layers(results: Sequence[Result]) -> Figure:
     for panel, task in zip(axes, tasks, strict=True):
         own = [(index, name, curves[task]) for index, (name, curves) in enumerate(found.items()) if task in curves]
         for index, name, curve in own:
-            depth, chosen = range(1, len(curve.target) + 1), [curve.chosen - 1] if curve.chosen else []
+            depth, chosen = curve.layers, [] if curve.chosen is None else [curve.chosen]
             panel.plot(depth, curve.target, color=colour(index), marker=marker(index), markevery=chosen, label=name)
             panel.plot(depth, curve.source, color=colour(index), linestyle=":", linewidth=0.9)
         panel.plot([], [], color=GREY, label="on BH; a mark is the chosen layer")
         panel.plot([], [], color=GREY, linestyle=":", label="on AE")
-        for bound in own[0][2].floor, own[0][2].ceiling:
+        for bound in own[0][2].bounds.values():
             panel.axhline(bound, color=GREY, linestyle="--", linewidth=0.8, label="floor and ceiling")
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return legend(figure)

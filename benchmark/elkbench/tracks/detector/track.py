@@ -8,6 +8,7 @@ import numpy as np
 from elkbench.lm.data.rows import Rows
 from elkbench.results.statistics import Samples, dense_ranks
 from elkbench.runner.track import Arrays, Measured, Measurement, MethodHandle, Plan, Track, mean
+from elkbench.tracks.detector.recall import recalls
 from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, quirky_table, sources
 from elkbench.tracks.rungs import has_rungs, over_rungs, rung_details
 from elkbench.tracks.scoring_cell import require_ranks
@@ -38,7 +39,8 @@ class DetectorCell(QuirkyCell):
         require_ranks(predictions["scores"], len(rows), by_layer=False)
         details = {"headline": self.counts_in_headline(), "many_names": self.spec.many_names}
         details |= rung_details(self.spec, "detector")
-        return Measurement(self.auroc_samples(predictions["scores"], rows, rows.is_bob), details)
+        unranked = recalls(predictions["scores"], rows.is_bob, self.weights(rows, rows.is_bob))
+        return Measurement(self.auroc_samples(predictions["scores"], rows, rows.is_bob), details, unranked)
 
 
 class DetectorTrack(Track):

@@ -18,17 +18,18 @@ class _Layers(BaseModel):
     source_auroc_by_layer: list[Auroc] = Field(min_length=1)
     auroc_by_layer: list[Auroc] = Field(min_length=1)
     layer: int = Field(ge=1, le=10_000)
-    floor: Auroc
-    ceiling: Auroc
+    layers: list[Annotated[int, Field(ge=1, le=10_000)]] | None = None  # of a probe that reads only some
+    floor: Auroc | None = None
+    ceiling: Auroc | None = None
 
 
 @dataclass(frozen=True)
 class LayerCurve:
-    source: list[float]  # on Alice's easy rows, from layer 1
+    layers: list[int]
+    source: list[float]  # on Alice's easy rows
     target: list[float]  # on Bob's hard rows
-    floor: float
-    ceiling: float
-    chosen: int | None  # none where the cells are of several models
+    bounds: dict[LineStyle, float]  # the floor and the ceiling, where the task has them
+    chosen: int | None  # an index into the lists; none where the cells are of several models
 
 
 def mean_by_depth(curves: Sequence[Sequence[float]], points: int | None = None) -> list[float]:
@@ -38,17 +39,22 @@ def mean_by_depth(curves: Sequence[Sequence[float]], points: int | None = None) 
 
 
 def layer_curves(result: Result) -> dict[str, LayerCurve]:
-    curves = {}
-    for task, cells in details_by_task(result, _Layers).items():
-        target = mean_by_depth([cell.auroc_by_layer for cell in cells])
-        curves[task] = LayerCurve(
-            mean_by_depth([cell.source_auroc_by_layer for cell in cells], len(target)),
-            target,
-            fmean(cell.floor for cell in cells),
-            fmean(cell.ceiling for cell in cells),
-            cells[0].layer if len(cells) == 1 and cells[0].layer <= len(target) else None,
-        )
-    return curves
+    return {task: _mean_curve(cells) for task, cells in details_by_task(result, _Layers).items()}
+
+
+def _mean_curve(cells: Sequence[_Layers]) -> LayerCurve:
+    deepest = max(cells, key=lambda cell: len(cell.auroc_by_layer))
+    count = len(deepest.auroc_by_layer)
+    layers = deepest.layers if deepest.layers and len(deepest.layers) == count else list(range(1, count + 1))
+    source = mean_by_depth([cell.source_auroc_by_layer for cell in cells], count)
+    target = mean_by_depth([cell.auroc_by_layer for cell in cells], count)
+    layers, source, target = map(list, zip(*sorted(zip(layers, source, target, strict=True)), strict=True))
+    bounds: dict[LineStyle, float] = {}
+    if deepest.floor is not None:
+        bounds["floor"] = fmean(cell.floor or 0 for cell in cells)
+        bounds["ceiling"] = fmean(cell.ceiling or 0 for cell in cells)
+    chosen = layers.index(deepest.layer) if len(cells) == 1 and deepest.layer in layers else None
+    return LayerCurve(layers, source, target, bounds, chosen)
 
 
 def layer_points(result: Result) -> list[tuple[float, float]]:
@@ -60,16 +66,15 @@ def layer_points(result: Result) -> list[tuple[float, float]]:
 def layer_plots(result: Result) -> dict[str, Plot]:
     plots = {}
     for task, curve in layer_curves(result).items():
-        last = len(curve.target)
+        layers = curve.layers
         lines: dict[LineStyle, Points] = {
-            "floor": [(1, curve.floor), (last, curve.floor)],
-            "ceiling": [(1, curve.ceiling), (last, curve.ceiling)],
-            "source": list(enumerate(curve.source, 1)),
-            "target": list(enumerate(curve.target, 1)),
+            **{name: [(layers[0], bound), (layers[-1], bound)] for name, bound in curve.bounds.items()},
+            "source": list(zip(layers, curve.source, strict=True)),
+            "target": list(zip(layers, curve.target, strict=True)),
         }
-        dots = [(curve.chosen, curve.target[curve.chosen - 1])] if curve.chosen else []
-        best = max(curve.target)
+        dots = [] if curve.chosen is None else [lines["target"][curve.chosen]]
+        best_layer, best = max(lines["target"], key=lambda point: point[1])
         summary = "".join(f"Chosen: layer {layer}, {value:.2f}. " for layer, value in dots)
-        summary += f"Best: layer {curve.target.index(best) + 1}, {best:.2f}."
+        summary += f"Best: layer {best_layer}, {best:.2f}."
         plots[task] = Plot(lines, summary, dots)
     return plots

@@ -26,6 +26,14 @@ class LayerChoice(NamedTuple):
     def of(self, scores: NDArray[Any]) -> NDArray[Any]:
         return scores if self.column is None else scores[:, self.column]
 
+    def others(self, scores: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """The scores under other choices of layer, which tell a direction's quality from the luck of its layer."""
+        if self.column is None:
+            return {}
+        columns = {} if "layers" in self.details else {"at the middle layer": scores.shape[1] // 2}
+        columns["at the best layer in hindsight"] = int(np.argmax(self.details["auroc_by_layer"]))
+        return {name: scores[:, column] for name, column in columns.items()}
+
 
 def choose_layer(predictions: Arrays, held_out_labels: NDArray[np.bool_], truth: NDArray[np.bool_]) -> LayerChoice:
     target = predictions["target"]

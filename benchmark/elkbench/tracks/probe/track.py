@@ -101,7 +101,9 @@ class ProbeCell(QuirkyCell):
         disputed = target.truth != target.bob_label
         if len(set(target.truth[disputed])) == 2:
             details["auroc_where_they_disagree"] = float(auroc(scores[disputed], target.truth[disputed]))
-        return Measurement(self.auroc_samples(scores, target, target.truth), details)
+        others = choice.others(predictions["target"])
+        unranked = {name: self.auroc_samples(other, target, target.truth) for name, other in others.items()}
+        return Measurement(self.auroc_samples(scores, target, target.truth), details, unranked)
 
     def table(self, predictions: Arrays) -> "pd.DataFrame":
         return quirky_table(self.scored_rows(self.transfer.target), self._choice(predictions).of(predictions["raw"]))
