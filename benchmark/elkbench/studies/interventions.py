@@ -1,5 +1,6 @@
 """Whether a probe's direction matters to the model: fit on Alice, reflect along it, and watch Bob's answers."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from elkbench.common.progress import progress
 from elkbench.errors import CellFailure, InputError
 from elkbench.lm.features.interventions import reflected_log_odds
+from elkbench.lm.features.model_source import ModelSource
+from elkbench.methods import Read
 from elkbench.results.statistics import auroc
 from elkbench.runner.process import WorkerProcess
 from elkbench.runner.track import Arrays, InputProvider, Plan
@@ -22,6 +25,7 @@ NUDGES_A_CALL = 512
 
 @dataclass(frozen=True)
 class _MadeUpStates(InputProvider):
+    source: ModelSource
     last_token: NDArray[np.float32]
 
     builder = "elkbench.tracks.quirky_inputs:build"
@@ -29,13 +33,21 @@ class _MadeUpStates(InputProvider):
     def describe(self) -> dict[str, Any]:
         return {"count": len(self.last_token), "access": "activations"}
 
-    def serve(self, request: str, arrays: Arrays) -> tuple[Any, Arrays]:
-        if request != "last_token":
-            raise CellFailure("no direction", "An intervention acts on the last token, and this probe reads x.pair.")
-        return None, {"values": self.last_token}
+    def serve(self, request: Any, arrays: Arrays) -> tuple[Any, Arrays]:
+        """As `RowProvider.serve`, for the model's description and the residual stream at the last token."""
+        if request == "info":
+            return self.source.info, {}
+        read = None if isinstance(request, str) else Read(*request)
+        if read is None or (read.site, read.positions, read.gradient) != ("residual", "last", False):
+            wanted = f"x.{request}" if read is None else "x.pair" if read.positions == "pair" else "other states"
+            raise CellFailure("no direction", f"An intervention acts on the last token, and this probe reads {wanted}.")
+        values = self.last_token[arrays["rows"]][:, np.array(read.layers) - 1]
+        with tempfile.NamedTemporaryFile(dir=self.source.scratch(), delete=False) as file:
+            file.write(values.tobytes())
+        return {"file": file.name, "shape": values.shape}, {}
 
 
-def find_directions(worker: WorkerProcess, states: NDArray[np.float32]) -> NDArray[np.float64]:
+def find_directions(worker: WorkerProcess, source: ModelSource, states: NDArray[np.float32]) -> NDArray[np.float64]:
     """[layers, width]: how a fitted probe's score at each layer changes along each feature, at the mean state.
 
     For a linear probe that is its weight, so a probe needs no extra method to be intervened on.
@@ -46,7 +58,7 @@ def find_directions(worker: WorkerProcess, states: NDArray[np.float32]) -> NDArr
     for features in np.array_split(np.arange(width), -(-width // NUDGES_A_CALL)):
         nudged = np.repeat(mean[None], len(features) + 1, axis=0)
         nudged[np.arange(len(features)) + 1, :, features] += step[:, features].T
-        returned = worker.call("score", _MadeUpStates(nudged))
+        returned = worker.call("score", _MadeUpStates(source, nudged))
         if returned.array.shape != (len(nudged), layers):
             raise returned.invalid("An intervention needs a direction for each layer: score must return [n, layers].")
         returned.require_finite("score")
@@ -67,7 +79,8 @@ def intervene(
     layers = layers or sorted({max(1, depth * step // DEFAULT_LAYERS) for step in range(1, DEFAULT_LAYERS + 1)})
     worker.begin(plan.suite.seed, plan.suite.cell_seconds, plan.hardware.device)
     cell.fit(worker, fitted, fitted.truth)
-    directions, means = torch.from_numpy(find_directions(worker, states)), torch.from_numpy(states.mean(axis=0))
+    directions = torch.from_numpy(find_directions(worker, source, states))
+    means = torch.from_numpy(states.mean(axis=0))
 
     before = source.states(source.rows("test", "B"), "answer_log_odds")[:count]
     model, found = source.model(), []
