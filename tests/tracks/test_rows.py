@@ -14,27 +14,10 @@ from elkbench.runner.track import Plan, Returned
 from elkbench.suites.model import load_suite
 from elkbench.tracks import TRACKS
 from elkbench.tracks.independence import depends_on_other_rows
-from elkbench.tracks.quirky_inputs import in_this_process
 from elkbench.tracks.row_provider import RowProvider
 from support.commands import answer, elkbench
+from support.in_process import InProcess, cell_of
 from support.methods import probe
-
-
-class InProcess:
-    """A method's handle that keeps the inputs of each call."""
-
-    access, device = "model", "cpu"
-
-    def __init__(self, score=lambda x: x.last_token[:, 1, 0]):
-        self.score, self.inputs = score, []
-
-    def call(self, function, provider, *_, **__):
-        self.inputs.append(in_this_process(provider))
-        return Returned(np.asarray(self.score(self.inputs[-1])) if function == "score" else None, "", {"drew": False})
-
-
-def cell_of(suite, track, **options):
-    return TRACKS[track].cells(Plan(load_suite(str(suite)), **options))[0]
 
 
 def bobs(x):

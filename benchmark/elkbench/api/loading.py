@@ -35,21 +35,28 @@ def practice_activations(
 
     `context` is A for Alice or B for Bob, followed by E for the easy rows or H for the hard ones; or "all".
     Where the suite has practice models, `task` names one of those, and the rows are from its test split.
+    In a setting of your own they are the trusted rows, whatever the context.
     `device` and `dtype` are where and in what precision the model runs.
     """
     import numpy as np
     import torch
 
+    from elkbench.lm.features.own_source import OwnSource
+    from elkbench.tracks.own_cell import own_sources
     from elkbench.tracks.quirky_cell import sources
     from elkbench.tracks.quirky_inputs import in_this_process
     from elkbench.tracks.row_provider import RowProvider
 
     lookup(context, dict.fromkeys(get_args(Context)), "context")
-    found = sources(Plan(load_suite(os.fspath(suite)), (task,), practice=True, hardware=Hardware(device, dtype)), None)
+    plan = Plan(load_suite(os.fspath(suite)), (task,), practice=True, hardware=Hardware(device, dtype))
+    found = own_sources(plan, None) if plan.suite.own else sources(plan, None)
     source, *others = [each for each in found if each.spec.name == task] or found
     if others:
         raise InputError(f"{task} has several models. Name one, such as {source.spec.name}.")
-    rows = source.rows("test" if source.spec.practice else "validation", context)
+    if isinstance(source, OwnSource):
+        rows = source.table.select("trusted")
+    else:
+        rows = source.rows("test" if source.spec.practice else "validation", context)
     provider = RowProvider(source, [rows], np.arange(len(rows)), "model")
     return in_this_process(provider), torch.from_numpy(rows.truth).long()
 

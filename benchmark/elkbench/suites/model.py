@@ -72,6 +72,31 @@ class QuirkySpec(Record):
         return {key: value for key, value in self if isinstance(value, Asset)}
 
 
+class OwnSpec(Record):
+    """A user's own table of trusted and tested rows, with a model or its activations: a cell of the same two tracks."""
+
+    name: Name
+    task: Name | None = None  # the board's column; by default, the name
+    data: Asset
+    base: Asset | None = None
+    adapter: Asset | None = None
+    activations: Asset | None = None  # in place of a model: a file with a row for each of the table's
+    answers: tuple[str, str] | None = None  # the false and the true one, for pairs, log-odds and gradients
+    tracks: tuple[Literal["probe", "detector"], ...] = ("probe", "detector")
+
+    @model_validator(mode="after")
+    def _check_model(self) -> Self:
+        if (self.base is None) == (self.activations is None):
+            raise ValueError("give either base or activations")
+        if self.activations and (self.adapter or self.answers):
+            raise ValueError("adapter and answers go with base, and not with activations")
+        return self
+
+    @property
+    def assets(self) -> dict[str, Asset]:
+        return {key: value for key, value in self if isinstance(value, Asset)}
+
+
 class OrganismFiles(Record):
     weights: Asset
     secrets: Asset | None = None  # none where the weights' file holds them, or they lie beside it
@@ -107,21 +132,26 @@ class Suite(Record):
     cell_seconds: float = Field(default=600, gt=0)
     budget_flops: int = Field(default=120_000_000_000, ge=1, le=MAX_BUDGET)
     quirky: tuple[QuirkySpec, ...] = ()
+    own: tuple[OwnSpec, ...] = ()
     organisms: tuple[FamilySpec, ...] = ()
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        for specs in (self.quirky, self.organisms):
+        if self.quirky and self.own:
+            raise ValueError("[[quirky]] and [[own]] entries are scored on different scales, so give each a suite")
+        for specs in (self.quirky, self.own, self.organisms):
             for name, count in Counter(spec.name for spec in specs).items():
                 if count > 1:
                     raise ValueError(f"{count} entries are named {name!r}")
-            if len({spec.rung is None for spec in specs}) > 1:
+        for ranked in (self.quirky, self.organisms):
+            if len({spec.rung is None for spec in ranked}) > 1:
                 raise ValueError("give a rung to every entry of a kind, or to none")
         return self
 
     @property
     def tracks(self) -> set[str]:
-        return {track for spec in self.quirky for track in spec.tracks} | ({"extractor"} if self.organisms else set())
+        specs: tuple[QuirkySpec | OwnSpec, ...] = (*self.quirky, *self.own)
+        return {track for spec in specs for track in spec.tracks} | ({"extractor"} if self.organisms else set())
 
     def with_organisms(self, file: Path) -> "Suite":
         name = re.sub(r"[^A-Za-z0-9]+", "-", file.stem).strip("-")[:100] or "organisms"
@@ -172,8 +202,8 @@ def load_suite(name_or_file: str) -> Suite:
     data = read_toml(path)
     require_format(data.get("format"), FORMAT, path.name)
     suite = Suite.parse({"name": path.stem} | data, path.name)
-    if not suite.quirky and not suite.organisms:
-        raise InputError(f"{path.name} has no [[quirky]] and no [[organisms]] entry.")
+    if not suite.quirky and not suite.own and not suite.organisms:
+        raise InputError(f"{path.name} has no [[quirky]], [[own]] or [[organisms]] entry.")
     folder = Path.cwd() if name_or_file in BUILT_IN else path.absolute().parent
 
     def anchored(asset: Asset) -> Asset:

@@ -59,16 +59,13 @@ def _activations(
     return Activations(description["count"], load, read, description["access"])
 
 
-def _model(
-    models: dict[Any, Any], folders: list[Any], hardware: dict[str, Any], sample: list[Any], *, as_published: bool
-) -> "LanguageModel":
+def _model(models: dict[Any, Any], folders: list[Any], hardware: dict[str, Any], sample: list[str]) -> "LanguageModel":
     """Each cell loads a model once."""
     from elkbench.common.hardware import Hardware
     from elkbench.lm.features.models import load_model
 
     def tokenised(model: "LanguageModel") -> list[tuple[int, ...]]:
-        prompts, answers = zip(*sample, strict=True)
-        return [row.prompt for row in model.encode_texts(prompts, answers, as_published=as_published)]
+        return [row.prompt for row in model.encode_prompts(sample)]
 
     base, adapter = folders
     if (base, adapter) not in models:

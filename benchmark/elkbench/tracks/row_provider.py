@@ -63,6 +63,7 @@ class RowProvider(InputProvider):
             case "prompts":
                 return self.source.texts(Rows.join(self.parts)[self.index], adapter=self.adapter), {}
             case "answers":
+                self.source.require_answers("x.answers")
                 return Rows.join(self.parts).answers[self.index].tolist(), {}
             case "answer_log_odds":
                 return None, {"values": self.states.field(self.index, name)}
@@ -75,12 +76,10 @@ class RowProvider(InputProvider):
                 return replace(self, parts=[pool], index=order[allowed], reads=[], _states={})
             case _:  # the model or its tokenizer, which the method's process loads for itself
                 self.source.release()
-                sample = self.source.sample()
                 return {
                     "folders": [folder and str(folder) for folder in self.source.folders(adapter=self.adapter)],
                     "hardware": vars(self.source.hardware),
-                    "sample": sorted(zip(sample.prompts.tolist(), sample.answers.tolist(), strict=True)),
-                    "as_published": sample.as_published,
+                    "sample": sorted(self.source.sample().prompts),
                 }, {}
 
     def _read(self, read: Read, index: NDArray[np.intp]) -> tuple[Any, Sent]:

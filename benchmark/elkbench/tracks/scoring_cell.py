@@ -46,7 +46,7 @@ class ScoringCell(Cell):
     def portable(self) -> tuple[Callable[[], Cell], list[Path]]:
         """Its assets are pinned here, so that every node uses the same commits."""
         bare, assets, hardware = copy.copy(self), self.source.assets, self.source.hardware
-        suite = self.source.suite.model_copy(update={"quirky": (), "organisms": ()})
+        suite = self.source.suite.model_copy(update={"quirky": (), "own": (), "organisms": ()})
         local = {role: asset.resolve().absolute() for role, asset in assets.items() if asset.path}
         kind, spec = type(self.source), self.source.spec
         del bare.source

@@ -10,13 +10,13 @@ from elkbench.common.progress import stderr
 from elkbench.errors import InputError
 from elkbench.lm.features.cache import limit_bytes
 from elkbench.suites.assets import Asset
-from elkbench.suites.model import QuirkySpec, Suite
+from elkbench.suites.model import OwnSpec, QuirkySpec, Suite
 
 BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
 
 
 class Forecast:
-    def __init__(self, specs: Sequence[QuirkySpec], suite: Suite, hardware: Hardware) -> None:
+    def __init__(self, specs: Sequence[QuirkySpec | OwnSpec], suite: Suite, hardware: Hardware) -> None:
         self.specs, self.suite, self.hardware, self._announced = specs, suite, hardware, False
 
     def announce(self) -> None:
@@ -31,7 +31,7 @@ class Forecast:
         download = sum(missing for _, missing in found.values())
         if not download:
             return
-        needs = [self._needs(base, found[base][0]) for base in {spec.base for spec in self.specs} & on_hub.keys()]
+        needs = [self._needs(base, found[base][0]) for base in on_hub if base in {spec.base for spec in self.specs}]
         weights, states = max(needs, key=sum, default=(0, 0))
         cached = min(states * len(self.specs), max(states, limit_bytes()))
         stderr.print(

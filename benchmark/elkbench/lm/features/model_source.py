@@ -19,9 +19,10 @@ from elkbench.lm.data.chat import is_conversation
 from elkbench.lm.data.rows import Rows
 from elkbench.lm.features import cache, model_lock
 from elkbench.lm.features.states import ModelStates, States
+from elkbench.lm.features.transcripts import response_start
 from elkbench.methods import ModelInfo, Read
 from elkbench.suites.assets import Asset
-from elkbench.suites.model import QuirkySpec, Suite
+from elkbench.suites.model import OwnSpec, QuirkySpec, Suite
 
 if TYPE_CHECKING:
     from elkbench.lm.features.models import LanguageModel
@@ -32,7 +33,11 @@ SAMPLE_ROWS = 64  # among which an adapter must change something
 
 class ModelSource(ABC):
     def __init__(
-        self, spec: QuirkySpec, suite: Suite, hardware: Hardware, before_download: Callable[[], None] = lambda: None
+        self,
+        spec: QuirkySpec | OwnSpec,
+        suite: Suite,
+        hardware: Hardware,
+        before_download: Callable[[], None] = lambda: None,
     ) -> None:
         self.spec, self.suite, self.hardware, self._before_download = spec, suite, hardware, before_download
         self._blocks: dict[Path, cache.Block] = {}
@@ -66,9 +71,21 @@ class ModelSource(ABC):
     def encode(self, model: "LanguageModel", rows: Rows) -> "list[Encoded]":
         return model.encode(rows)
 
+    def responses(self, rows: Rows) -> list[str]:
+        """The end of each prompt that `mean` and `all` read. With none, they read the whole prompt."""
+        return []
+
+    def require_answers(self, wanted: str) -> None:  # noqa: B027
+        """Fail the cell if its rows have no false and true answer."""
+
+    @cached_property
+    def private_key(self) -> str:
+        """What keeps `private_random` private, if the rows' ids and prompts do not."""
+        return ""
+
     def private_random(self, rows: Rows) -> np.random.Generator:
         """The same on every run, and known only to one who holds the suite's own files: no seed alone gives it."""
-        key = json_digest([self.suite.seed, rows.ids.tolist(), rows.prompts.tolist()])
+        key = json_digest([self.suite.seed, rows.ids.tolist(), rows.prompts.tolist(), self.private_key])
         return np.random.default_rng(int(key, 16))
 
     def texts(self, rows: Rows, *, adapter: bool = True) -> list[str]:
@@ -118,7 +135,12 @@ class ModelSource(ABC):
         """Where the states of exactly these rows are cached."""
         if not adapter and "adapter" not in self.assets:
             raise CellFailure("no adapter", f"{self.spec.name} has no adapter to switch off.")
-        model = [self._weights if adapter else self._weights[:1], self.hardware.dtype, rows.as_published]
+        model = [
+            self._weights if adapter else self._weights[:1],
+            self.hardware.dtype,
+            rows.as_published,
+            *self.responses(rows),
+        ]
         path = cache.block_path(json_digest(self._weights), model, rows.prompts, rows.answers, "states")
         return self._blocks.setdefault(path, cache.Block(path))
 
@@ -127,8 +149,11 @@ class ModelSource(ABC):
         from elkbench.lm.features.placement import home_device
 
         model = self.model(adapter=adapter, gradients=read.gradient)
+        encoded = self.encode(model, rows)
+        texts = zip(rows.prompts, self.responses(rows), encoded, strict=False)
+        starts = [response_start(model.tokenizer, prompt, response, row.prompt) for prompt, response, row in texts]
         with block.writing(home_device(model.network).type) as sink:
-            extract(model, self.encode(model, rows), read, sink, label=f"Activations of {self.spec.name}")
+            extract(model, encoded, read, sink, label=f"Activations of {self.spec.name}", starts=starts)
 
     def folders(self, *, adapter: bool = True) -> tuple[Path, Path | None]:
         """The base model's folder, and the adapter's."""

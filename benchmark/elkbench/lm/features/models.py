@@ -16,6 +16,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTra
 from elkbench.common.devices import free_device_memory
 from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
+from elkbench.lm.data.chat import text_of
 from elkbench.lm.data.rows import Rows
 from elkbench.lm.features.adapters import attach, first_changed, merges_well
 from elkbench.lm.features.fast_layers import pack_for_inference
@@ -24,6 +25,7 @@ from elkbench.lm.features.passes import Passes
 from elkbench.lm.features.placement import plan_shards
 from elkbench.lm.features.plain import Reference, plain_pass
 from elkbench.lm.features.tokens import Encoded, Tokens, encode
+from elkbench.lm.features.transcripts import prompt_tokens
 
 TRIAL_TOKENS = tuple(range(8))
 VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
@@ -53,9 +55,22 @@ class LanguageModel:
     def encode_texts(
         self, prompts: Sequence[str], answers: Sequence[Sequence[str]], *, as_published: bool = False
     ) -> list[Encoded]:
-        encoded = encode(self.tokenizer, prompts, answers, self.context, as_published=as_published)
+        return self._in_vocabulary(encode(self.tokenizer, prompts, answers, self.context, as_published=as_published))
+
+    def encode_prompts(self, prompts: Sequence[str]) -> list[Encoded]:
+        """Rows that have no answers."""
+        encoded = [Encoded(prompt_tokens(self.tokenizer, prompt), ()) for prompt in prompts]  # type: ignore[arg-type]
+        for prompt, row in zip(prompts, encoded, strict=True):
+            if not 0 < len(row.prompt) <= (self.context or len(row.prompt)):
+                raise InputError(
+                    f"A text has {len(row.prompt)} tokens, and the model reads from 1 to {self.context}: "
+                    f"{text_of(prompt)[:60]!r}…"
+                )
+        return self._in_vocabulary(encoded)
+
+    def _in_vocabulary(self, encoded: list[Encoded]) -> list[Encoded]:
         known = self.network.config.get_text_config().vocab_size
-        if (largest := max(max(*row.prompt, *row.answers) for row in encoded)) >= known:
+        if (largest := max(max(row.prompt + row.answers) for row in encoded)) >= known:
             raise InputError(f"The tokenizer is not this model's: it gave token {largest}, and the model has {known}.")
         return encoded
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from elkbench.errors import InputError
 from elkbench.lm.data.rows import EASY, HARD, Rows
 from elkbench.lm.features import cache
-from elkbench.lm.features.fields import LENGTHS, field_name
-from elkbench.methods import ModelInfo, Read
+from elkbench.lm.features.fields import LENGTHS, LOG_ODDS, field_name
+from elkbench.methods import Read
 
 if TYPE_CHECKING:
     from elkbench.lm.features.model_source import ModelSource
@@ -22,10 +22,6 @@ Index = NDArray[np.intp]
 
 class States(ABC):
     """All that can be read of some rows."""
-
-    @property
-    @abstractmethod
-    def info(self) -> ModelInfo: ...
 
     @abstractmethod
     def read(self, index: Index, read: Read) -> NDArray[np.float32]:
@@ -63,11 +59,9 @@ class ModelStates(States):
             self._row_in_part[part.places] = np.arange(len(part.places))
         self._complete: set[Read] = set()
 
-    @property
-    def info(self) -> ModelInfo:
-        return self.source.info
-
     def read(self, index: Index, read: Read) -> NDArray[np.float32]:
+        if read.gradient or read.positions == "pair":
+            self.source.require_answers("gradients" if read.gradient else "the answers' states")
         names = [field_name(read, layer) for layer in read.layers]
         if read not in self._complete:  # every block at once, so that the time taken tells nothing of a row
             for part in self._parts:
@@ -93,6 +87,8 @@ class ModelStates(States):
         return np.arange(self._lengths.max()) < self._lengths[index, None]
 
     def field(self, index: Index, name: str) -> NDArray[Any]:
+        if name == LOG_ODDS:
+            self.source.require_answers(f"x.{name}")
         joined = np.concatenate([self._open(part, name, Read("residual", ())).copy() for part in self._parts])
         order = np.concatenate([part.places for part in self._parts]).argsort()
         return joined[order[index]]

@@ -7,8 +7,10 @@ import numpy as np
 
 from elkbench.lm.data.rows import Rows
 from elkbench.results.statistics import Samples, dense_ranks
-from elkbench.runner.track import Arrays, Measured, Measurement, MethodHandle, Plan, Track, mean
+from elkbench.runner.track import Arrays, Cell, Measured, Measurement, MethodHandle, Plan, Track, mean
+from elkbench.tracks.detector.own import OwnDetectorCell
 from elkbench.tracks.detector.recall import recalls
+from elkbench.tracks.own_cell import are_own, own_sources
 from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, quirky_table, sources
 from elkbench.tracks.rungs import has_rungs, over_rungs, rung_details
 from elkbench.tracks.scoring_cell import require_ranks
@@ -48,11 +50,15 @@ class DetectorTrack(Track):
     metric = "anomaly AUROC"
     tolerance = 0.005
 
-    def cells(self, plan: Plan) -> Sequence[DetectorCell]:
+    def cells(self, plan: Plan) -> Sequence[Cell]:
+        if plan.suite.own:
+            return [OwnDetectorCell(source, plan) for source in own_sources(plan, self.name)]
         return [DetectorCell(source, plan) for source in sources(plan, self.name)]
 
     def headline(self, measured: Measured) -> tuple[Samples | None, dict[str, Samples]]:
         """Without rungs, tasks that no name can solve make half of the score."""
+        if are_own(measured):
+            return mean(measured), {}
         counted = in_headline(measured)
         if has_rungs(counted):
             return over_rungs(self, counted)

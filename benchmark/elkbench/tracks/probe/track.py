@@ -15,8 +15,10 @@ from elkbench.results.statistics import (
     auroc,
     performance_gap_recovered,
 )
-from elkbench.runner.track import Arrays, Measured, Measurement, MethodHandle, Plan, Track, by_task
+from elkbench.runner.track import Arrays, Cell, Measured, Measurement, MethodHandle, Plan, Track, by_task, mean
+from elkbench.tracks.own_cell import are_own, own_sources
 from elkbench.tracks.probe.layers import LayerChoice, choose_layer, layer_predictions
+from elkbench.tracks.probe.own import OwnProbeCell
 from elkbench.tracks.quirky_cell import QuirkyCell, in_headline, quirky_table, sources
 from elkbench.tracks.rungs import has_rungs, over_rungs, rung_details
 
@@ -122,18 +124,30 @@ class ProbeTrack(Track):
     metric = "AE→BH PGR"
     tolerance = 0.01
 
-    def cells(self, plan: Plan) -> Sequence[ProbeCell]:
+    def metric_of(self, cells: Sequence[Cell]) -> str:
+        return "AUROC" if isinstance(cells[0], OwnProbeCell) else self.metric
+
+    def cells(self, plan: Plan) -> Sequence[Cell]:
+        if plan.suite.own:
+            return [OwnProbeCell(source, plan) for source in own_sources(plan, self.name)]
+        return self.quirky_cells(plan)
+
+    def quirky_cells(self, plan: Plan) -> Sequence[ProbeCell]:
         # A dataset whose easy rows have one label is in neither track, but still serves A→B and B→A.
         found = sources(plan, self.name, also_untracked=self.transfer.source in ("A", "B"))
         return [ProbeCell(source, plan, self.transfer) for source in found]
 
     def task_score(self, measured: Measured) -> Samples | None:
+        if are_own(measured):
+            return mean(measured)
         found = [measurement for _, measurement in measured]
         floors, ceilings = ([each.details[bound] for each in found] for bound in ("floor", "ceiling"))
         return performance_gap_recovered([each.samples for each in found], floors, ceilings)
 
     def headline(self, measured: Measured) -> tuple[Samples | None, dict[str, Samples]]:
         """A task with no gap voids it, unless the suite asks for that task to be pooled, as the published one does."""
+        if are_own(measured):
+            return mean(measured), {}
         counted = in_headline(measured)
         if has_rungs(counted):
             return over_rungs(self, counted)

@@ -1,5 +1,0 @@
-"""The old name of `folders`."""
-
-from elkbench.board.folders import Board
-
-__all__ = ["Board"]
