@@ -25,8 +25,8 @@ from elkbench.tracks.extractor.torch_flops import FlopCount
 MATMUL, COMPILED, ARRAYS, PYTHON = 1, 1 / 2, 1 / 8, 0  # shares of the best rate
 _SHARES = {  # by the path of the code; any other library may be a BLAS
     r"/(libpython|python\d|ld-|libc\.|libm\.|libstdc|libgcc|libz|libcrypto|libssl)[^/]*$|/lib-dynload/|^\[": PYTHON,
-    r"/(llvmlite|numba|pydantic_core|hf_xet)/|/lib(torch_python|c10|LLVM)[^/]*$": PYTHON,
-    r"/(torch|numpy|scipy|sklearn|pandas)/|/lib(torch|gomp|iomp|cuda|cublas)[^/]*$": ARRAYS,
+    r"-packages/(llvmlite|numba|pydantic_core|hf_xet)/|/lib(torch_python|c10|LLVM)[^/]*$": PYTHON,
+    r"-packages/(torch|numpy|scipy|sklearn|pandas)/|/lib(torch|gomp|iomp|cuda|cublas)[^/]*$": ARRAYS,
     r"^$": COMPILED,  # code that was made at run time is in no file
 }
 FREE_SECONDS = 0.25  # too few samples to judge by
