@@ -15,7 +15,7 @@ from typing import Literal
 
 import huggingface_hub
 from huggingface_hub import HfApi, errors
-from huggingface_hub.utils import disable_progress_bars
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from elkbench.common.progress import stderr
 from elkbench.common.storage import cache_folder, file_digest, json_digest
