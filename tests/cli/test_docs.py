@@ -51,7 +51,8 @@ def clone(tmp_path, monkeypatch):
 def test_the_readme_leads_to_an_entry_on_the_web_page(clone, toy):
     follow(ROOT / "README.md", toy)
     assert ">mine-probe</a>" in (clone / "site" / "index.html").read_text()
-    assert "class MineProbe" in (clone / "site" / "entries" / "toy" / "probe" / "mine-probe.html").read_text()
+    page = (clone / "site" / "entries" / "toy" / "probe" / "mine-probe.html").read_text()
+    assert "class MineProbe" in re.sub("</?span[^>]*>", "", page)
 
 
 def test_contributing_leads_to_a_credited_entry(clone, toy):
