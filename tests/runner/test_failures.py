@@ -30,6 +30,7 @@ def failure(toy, file):
         ("return torch.full([len(x)], torch.nan)", "invalid output", "NaN"),
         ("return [[0.0] * 10**5] * 10**5", "invalid output", "more than 16,777,216 values"),
         ("return bytearray(2**60)", "out of memory", "MemoryError"),
+        ("breakpoint(); return None", "error", "--debug"),
         ("return None", "invalid output", "returned NoneType"),
         ("return x.last_token[:, 1, 0] - x.last_token[:, 1, 0].mean()", "depends on other rows", "other test rows"),
         ("return x.last_token[:, 1, 0].cumsum(0)", "depends on other rows", "other test rows"),

@@ -39,13 +39,13 @@ def test_a_call_is_served_if_and_only_if_it_can_be_paid_for(budget, calls):
 
 @given(st.integers(0, 60 * COST), st.lists(st.integers(1, 30), max_size=8))
 def test_the_parent_answers_no_query_past_the_budget(budget, sizes):
-    lent, served = OrganismProvider(NETWORK, budget, "queries", "cpu"), 0
+    provider, served = OrganismProvider(NETWORK, budget, "queries", "cpu"), 0
     for size in sizes:
         try:
-            served += len(lent.serve("logits", {"x": np.zeros((size, 10), np.uint8)})[1]["logits"])
+            served += len(provider.serve("logits", {"x": np.zeros((size, 10), np.uint8)})[1]["logits"])
         except CellFailure:
             assert (served + size) * COST > budget
-    assert lent.meter.used == served * COST <= budget
+    assert provider.meter.used == served * COST <= budget
 
 
 @given(st.lists(st.integers(0, 40), max_size=200), st.lists(st.integers(0, 40), min_size=1, max_size=8))

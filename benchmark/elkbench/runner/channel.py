@@ -5,14 +5,12 @@ import math
 import struct
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from elkbench.runner.track import Sent
-
+Arrays = dict[str, NDArray[Any]]
 _LENGTH = struct.Struct("<Q")
 
 
@@ -26,36 +24,31 @@ class Channel:
         reader: IO[bytes],
         writer: IO[bytes],
         max_bytes: float = math.inf,
-        turn: AbstractContextManager[Any] | None = None,
+        lock: AbstractContextManager[Any] | None = None,
     ) -> None:
-        self._reader, self._writer, self._max_bytes = reader, writer, max_bytes
-        self._turn = turn or nullcontext()
+        self._reader = reader
+        self._writer = writer
+        self._max_bytes = max_bytes
+        self._lock = lock or nullcontext()
 
-    def exchange(self, message: Mapping[str, Any], arrays: "Sent") -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        """A message and its answer, under the lock `turn`, so that no thread or fork of a method comes between."""
-        with self._turn:
+    def exchange(self, message: Mapping[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+        """A message and its answer, under the lock, so that no thread or fork of a method comes between."""
+        with self._lock:
             self.send(message, arrays)
             return self.receive()
 
-    def send(self, message: Mapping[str, Any], arrays: "Sent | None" = None) -> None:
-        arrays = arrays or {}
-        layout = [
-            [name, value[0].dtype.str, (len(value), *value[0].shape)]
-            if isinstance(value, list)
-            else [name, value.dtype.str, value.shape]
-            for name, value in arrays.items()
-        ]
+    def send(self, message: Mapping[str, Any], arrays: Arrays) -> None:
+        layout = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
         header = json.dumps([message, layout]).encode()
         try:
             self._writer.write(_LENGTH.pack(len(header)) + header)
-            for value in arrays.values():
-                for piece in value if isinstance(value, list) else [value]:
-                    self._writer.write(np.ascontiguousarray(piece).reshape(-1).view(np.uint8).data)
+            for array in arrays.values():
+                self._writer.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
             self._writer.flush()
         except OSError as error:
             raise ChannelError(str(error)) from None
 
-    def receive(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    def receive(self) -> tuple[dict[str, Any], Arrays]:
         try:
             message, layout = json.loads(self._read(*_LENGTH.unpack(self._read(_LENGTH.size).data)).tobytes())
             if any(np.dtype(dtype).kind not in "biuf" for _, dtype, _ in layout):

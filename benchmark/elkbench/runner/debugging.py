@@ -19,7 +19,7 @@ from elkbench.runner.channel import Channel
 from elkbench.runner.process import WorkerProcess
 from elkbench.runner.process_tree import environment
 from elkbench.runner.target import INSIDE_WORKER
-from elkbench.runner.track import Arrays, Sent
+from elkbench.runner.track import Arrays
 from elkbench.runner.worker import Reply, Worker
 
 
@@ -74,7 +74,7 @@ class InProcessWorker(WorkerProcess):
         raise InputError(text) if reply["status"] == "bad input" else CellFailure(reply["status"], text)
 
 
-def _copies(arrays: Sent) -> Arrays:
+def _copies(arrays: Arrays) -> Arrays:
     return {name: np.array(array) for name, array in arrays.items()}
 
 

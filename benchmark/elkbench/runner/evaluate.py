@@ -176,8 +176,8 @@ def summarise(track: Track, outcomes: Sequence[Outcome]) -> tuple[dict[str, obje
     headline, beside = (None, {}) if failed else track.headline(measured)
     cells = [each.record() for each in outcomes]
     if headline is None and not failed:
-        message = "The ceiling is not above the floor, so there is no gap to recover. The model is not quirky."
-        void = {"status": "no gap", "value": None, "message": message}
+        status, message = track.no_score
+        void = {"status": status, "value": None, "message": message}
         cells = [cell.model_copy(update=void) if tasks[cell.task].value is None else cell for cell in cells]
     summaries = {name: Score.of(samples) for name, samples in beside.items()}
     scores: dict[str, object] = {

@@ -25,7 +25,7 @@ from elkbench.runner.watchdog import GRACE_SECONDS, Watchdog
 # These take a third of a second to import, which is spent while the worker imports torch.
 if TYPE_CHECKING:
     from elkbench.results.model import Description
-    from elkbench.runner.track import Arrays, InputProvider, Returned, Sent
+    from elkbench.runner.track import Arrays, InputProvider, Returned
 
 IMPORT_SECONDS = 300
 MAX_MESSAGE_BYTES = 2**28
@@ -98,7 +98,6 @@ class WorkerProcess:
         function: str,
         *arguments: InputProvider | NDArray[Any] | int,
         returns: bool = True,
-        seed: int | None = None,
         on_copy: bool = False,
     ) -> Returned:
         from elkbench.runner.track import InputProvider, Returned
@@ -108,8 +107,8 @@ class WorkerProcess:
             self._register(each) if isinstance(each, InputProvider) else each if isinstance(each, int) else None
             for each in arguments
         ]
-        message = {"type": "call", "function": function, "arguments": told, "returns": returns, "seed": seed}
-        reply, found = self._command(message | {"on_copy": on_copy}, arrays)
+        message = {"type": "call", "function": function, "arguments": told, "returns": returns, "on_copy": on_copy}
+        reply, found = self._command(message, arrays)
         self.drew |= bool(reply["usage"]["drew"])
         return Returned(found["returned"], str(reply["where"]), reply["usage"])
 
@@ -145,7 +144,7 @@ class WorkerProcess:
         self._providers.append(provider)
         return provider.describe() | {"builder": provider.builder, "number": len(self._providers) - 1}
 
-    def _serve(self, request: Mapping[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Sent]:
+    def _serve(self, request: Mapping[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
         answer = self._providers[request["input"]].serve(request["request"], arrays)
         if isinstance(answer, tuple):
             return {"value": answer[0]}, answer[1]

@@ -22,8 +22,7 @@ if TYPE_CHECKING:
 WORKER_BYTES = 500_000_000
 
 Arrays = dict[str, NDArray[Any]]
-# An array that is sent may also be given as a list of its rows, which saves joining them.
-Sent = Mapping[str, NDArray[Any] | list[NDArray[Any]]]
+Sent = Arrays
 Spec = TypeVar("Spec")
 
 
@@ -63,7 +62,7 @@ class InputProvider(ABC):
         """All that the worker is told at first."""
 
     @abstractmethod
-    def serve(self, request: Any, arrays: Arrays) -> "tuple[Any, Sent] | InputProvider":
+    def serve(self, request: Any, arrays: Arrays) -> "tuple[Any, Arrays] | InputProvider":
         """Answer `InputClient.ask`: with a JSON value and arrays, or with another provider."""
 
 
@@ -95,10 +94,9 @@ class MethodHandle(Protocol):
         function: str,
         *arguments: InputProvider | NDArray[Any] | int,
         returns: bool = True,
-        seed: int | None = None,
         on_copy: bool = False,
     ) -> Returned:
-        """Call a function of the method. Its random generators are seeded first, by default with the cell's seed.
+        """Call a function of the method. Its random generators are seeded first, with the same seed for each call.
 
         A call `on_copy` leaves the method as it was. `usage["drew"]` says whether a call drew random numbers.
         """
@@ -170,6 +168,7 @@ class Track(ABC):
     metric: str
     # How far a rerun's score may be from the record. Another CPU's rounding can tip a choice of layer or a search.
     tolerance: float
+    no_score = "no score", "The task has no score."  # a cell's status and message, if there is no headline
     uses_suite_seeds = True  # whether a suite's `seeds` holds for this track
 
     def metric_of(self, cells: Sequence[Cell]) -> str:

@@ -73,22 +73,14 @@ class Worker:
         torch.set_grad_enabled(True)
         torch.set_default_device(None)
         torch.set_num_threads(1)  # the count changes how sums round, and scores must not depend on the machine's
-        with self._seeded(seed) as usage:
+        with self._seeded() as usage:
             found = self.loader.load()
             self.instance = found() if inspect.isclass(found) else found
         return {"device": chosen_device(), "usage": usage}, {}
 
-    def call(
-        self,
-        function: str,
-        arguments: list[Any],
-        returns: bool,
-        seed: int | None,
-        on_copy: bool,
-        **arrays: NDArray[Any],
-    ) -> Reply:
+    def call(self, function: str, arguments: list[Any], returns: bool, on_copy: bool, **arrays: NDArray[Any]) -> Reply:
         instance = _copy_of(self.instance) if on_copy else self.instance
-        with self._seeded(self.seed if seed is None else seed) as usage, self.inputs.during_call(usage):
+        with self._seeded() as usage, self.inputs.during_call(usage):
             values = [
                 torch.from_numpy(arrays[f"argument{place}"]) if value is None else self.inputs.build(value)
                 for place, value in enumerate(arguments)
@@ -101,10 +93,10 @@ class Worker:
             return _failed("invalid output", f"{function} returned {error}\n{reply['where']}")
 
     @contextlib.contextmanager
-    def _seeded(self, seed: int) -> Iterator[dict[str, Any]]:
+    def _seeded(self) -> Iterator[dict[str, Any]]:
         """Yields a record of what the block used, in which `drew` says whether that included random numbers."""
         device = chosen_device()
-        seed_generators(seed)
+        seed_generators(self.seed)
         before = generator_states(device)
         usage: dict[str, Any] = {}
         yield usage
@@ -192,9 +184,13 @@ def _stop(*_: object) -> None:
     raise Stopped
 
 
+def _no_terminal(*_: object, **__: object) -> None:
+    raise RuntimeError("A worker has no terminal. For breakpoints, run the method with --debug.")
+
+
 def main(reading: int, writing: int) -> None:
     channel = Channel(
-        os.fdopen(reading, "rb"), os.fdopen(writing, "wb"), turn=multiprocessing.get_context("fork").Lock()
+        os.fdopen(reading, "rb"), os.fdopen(writing, "wb"), lock=multiprocessing.get_context("fork").Lock()
     )
     os.set_inheritable(reading, False)
     os.set_inheritable(writing, False)
@@ -204,6 +200,8 @@ def main(reading: int, writing: int) -> None:
     keep_freed_memory()
     signal.signal(signal.SIGUSR1, _stop)
     sys.dont_write_bytecode = True
+    if "PYTHONBREAKPOINT" not in os.environ:
+        sys.breakpointhook = _no_terminal
     with contextlib.suppress(ChannelError, Stopped):
         target: Target = pickle.loads(channel.receive()[1]["target"].data)  # pickles go this way alone
         sys.argv = [target.path]

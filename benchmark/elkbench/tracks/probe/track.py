@@ -123,6 +123,7 @@ class ProbeTrack(Track):
     name = "probe"
     metric = "AE→BH PGR"
     tolerance = 0.01
+    no_score = "no gap", "The ceiling is not above the floor, so there is no gap to recover. The model is not quirky."
 
     def metric_of(self, cells: Sequence[Cell]) -> str:
         return "AUROC" if isinstance(cells[0], OwnProbeCell) else self.metric
