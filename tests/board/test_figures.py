@@ -92,7 +92,7 @@ def test_users_text_stays_text(tmp_path):
 
 
 def test_wrong_input_is_named_and_nothing_is_lost(studies, tmp_path):
-    out, layers = tmp_path / "a.svg", ["figure", "layers", "--board", RECORDED]
+    out, layers = tmp_path / "a.svg", ["figure", "layers", "--board", RECORDED, "--suite", "mini"]
     assert "no probe entry named 'gcg'" in refusal(*layers, "gcg", "--out", out)
     assert "text-probe has no scores by layer" in refusal(*layers, "text-probe", "--out", out)
     assert ".png, .svg or .pdf" in refusal(*layers, "logr", "--out", tmp_path / "a.jpg")

@@ -12,7 +12,8 @@ import yaml
 from support.boards import RECORDED, add_entry, noise
 from support.commands import ROOT
 
-generated_text = runpy.run_path(str(ROOT / "scripts" / "board_docs.py"))["generated_text"]
+SCRIPT = runpy.run_path(str(ROOT / "scripts" / "board_docs.py"))
+generated_text, recorded_sections = SCRIPT["generated_text"], SCRIPT["recorded_sections"]
 WORKFLOWS = {file.stem: file.read_text() for file in (ROOT / ".github" / "workflows").glob("*.yml")}
 
 
@@ -32,7 +33,7 @@ def test_a_new_leader_makes_both_tables_stale(tmp_path):
     shutil.copy(ROOT / "README.md", tmp_path)
     for file, text in generated_text(tmp_path).items():
         file.write_text(text, encoding="utf-8")
-    suite = json.loads((RECORDED / "results/mini/probe/logr/result.json").read_bytes())["suite"]
+    suite = recorded_sections(ROOT)[0].typical.suite  # the leading one, which the README shows
     add_entry(tmp_path / "leaderboard", "newcomer", 5 + noise(0), suite=suite)
     assert stale(tmp_path) == ["README.md", "README.md"]
 

@@ -57,7 +57,7 @@ def test_compare_agrees_with_a_plain_paired_bootstrap(tmp_path):
 def test_the_recorded_ranks_agree_with_compare():
     rows = answer("board", "--board", RECORDED, "--suite", "mini", "--track", "extractor", "--access", "queries")[:12]
     first = rows[0]["name"]
-    tied = [answer("compare", first, row["name"], "--board", RECORDED)[0]["tied"] for row in rows]
+    tied = [answer("compare", first, row["name"], "--board", RECORDED, "--suite", "mini")[0]["tied"] for row in rows]
     assert min(rows[0]["worst_rank"], len(rows)) >= sum(tied) >= 1 and not tied[-1]
 
 

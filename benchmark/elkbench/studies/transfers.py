@@ -18,7 +18,7 @@ def run_transfers(
     worker: WorkerProcess, transfers: Sequence[Transfer], plan: Plan, engine: Engine
 ) -> dict[Transfer, list[Outcome]]:
     """A model's cells run one after another, so that its activations are computed once however small the cache."""
-    cells = [cell for transfer in transfers for cell in ProbeTrack(transfer).cells(plan)]
+    cells = [cell for transfer in transfers for cell in ProbeTrack(transfer).quirky_cells(plan)]
     order = [spec.name for spec in plan.suite.quirky]
     cells.sort(key=lambda cell: order.index(cell.name))
     outcomes = list(zip(cells, run_cells(worker, cells, plan, "Transfers", engine), strict=True))
