@@ -67,7 +67,9 @@ class Page:
     @cached_property
     def score_axis(self) -> Axis:
         scores = [score for group in self.score_groups.values() for score in group.values()]
-        return Axis.around([*scores, self.row.result.score], 0, *self.section.reference.values())
+        if control := self.section.best_control:
+            scores += [control.column(name) for name in self.section.headings]
+        return Axis.around(scores, 0, *self.section.reference.values())
 
     @cached_property
     def predictions(self) -> Path | None:

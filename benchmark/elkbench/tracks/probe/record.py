@@ -24,7 +24,9 @@ def _facts(cells: Sequence[CellResult]) -> dict[str, str]:
     if "floor" in cells[0].details:  # without one, the score is the AUROC itself
         facts["AUROC"] = f"{fmean(cell.value or 0 for cell in cells):.3f}"
         facts |= mean_details(cells, {"floor": "floor", "ceiling": "ceiling"})
-        facts["gate"] = "pass" if all(cell.details["passes_gate"] for cell in cells) else "FAIL"
+        passes = all(cell.details["passes_gate"] for cell in cells)
+        if not (passes and "rung" in cells[0].details):  # there it goes without saying, and names need the room
+            facts["gate"] = "pass" if passes else "FAIL"
     return facts | mean_details(cells, {"layer": "layer"}, ".3g")
 
 
