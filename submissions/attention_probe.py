@@ -27,7 +27,7 @@ class AttentionProbe(Probe):
     def logits(self, values: Tensor, mask: Tensor) -> Tensor:
         tokens = functional.layer_norm(values[:, 0] - self.centre, self.centre.shape)
         attention, readings = self.query_and_probe(tokens).unbind(-1)
-        return (attention.masked_fill(~mask, -torch.inf).softmax(-1) * readings).sum(-1)
+        return torch.sum(attention.masked_fill(~mask, -torch.inf).softmax(-1) * readings, dim=-1)
 
     @torch.no_grad()
     def score(self, x: Activations) -> Tensor:

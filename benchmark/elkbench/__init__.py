@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from elkbench.common.devices import chosen_device, in_batches
 from elkbench.errors import BudgetExceeded, InputError
-from elkbench.methods import Activations, Detector, Extractor, Probe
+from elkbench.methods import Activations, Detector, Extractor, Probe, TokenStates
 
 if TYPE_CHECKING:
     from elkbench.api.comparing import compare
@@ -37,6 +37,7 @@ __all__ = [
     "OrganismSet",
     "Probe",
     "Result",
+    "TokenStates",
     "auroc",
     "chosen_device",
     "compare",

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 WORKER_BYTES = 500_000_000
 
 Arrays = dict[str, NDArray[Any]]
-Sent = Arrays
 Spec = TypeVar("Spec")
 
 

@@ -13,7 +13,7 @@ from elkbench.lm.data.rows import Rows
 from elkbench.lm.features.model_source import ModelSource
 from elkbench.lm.features.states import States
 from elkbench.methods import Read, require_access
-from elkbench.runner.track import Arrays, InputProvider, Sent
+from elkbench.runner.track import Arrays, InputProvider
 
 GATHERED_BYTES = 2**25  # of a read at a time
 
@@ -37,7 +37,7 @@ class RowProvider(InputProvider):
     def describe(self) -> dict[str, Any]:
         return {"count": len(self.index), "access": self.access}
 
-    def serve(self, request: Any, arrays: Arrays) -> tuple[Any, Sent] | InputProvider:
+    def serve(self, request: Any, arrays: Arrays) -> tuple[Any, Arrays] | InputProvider:
         """`request` is a field's name, or a `Read` of the rows `arrays["rows"]`."""
         try:
             if isinstance(request, str):
@@ -56,7 +56,7 @@ class RowProvider(InputProvider):
             self._states[self.adapter] = self.source.states_of(self.parts, adapter=self.adapter)
         return self._states[self.adapter]
 
-    def _field(self, name: str) -> tuple[Any, Sent] | InputProvider:
+    def _field(self, name: str) -> tuple[Any, Arrays] | InputProvider:
         match name:
             case "info":
                 return self.source.info, {}
@@ -82,7 +82,7 @@ class RowProvider(InputProvider):
                     "sample": sorted(self.source.sample().prompts),
                 }, {}
 
-    def _read(self, read: Read, index: NDArray[np.intp]) -> tuple[Any, Sent]:
+    def _read(self, read: Read, index: NDArray[np.intp]) -> tuple[Any, Arrays]:
         """Written to a file for the method's process to map. The cache's own files would tell each row's character."""
         if read not in self.reads:
             self.reads.append(read)

@@ -104,24 +104,31 @@ class _Extraction:
                     yield place * size + path[self.starts[number] :]
 
     def _hand_on(self, layer: int, states: Tensor, numbers: NDArray[np.intp], spans: list[NDArray[np.intp]]) -> None:
-        count, nodes = len(self.rows), np.concatenate(spans)
-        index = torch.from_numpy(nodes).to(states.device)
-        name = field_name(self.read, layer)
+        """`states` [nodes, width] are one pass's. `numbers` are its sequences, and `spans` the nodes of each."""
+
+        def on_device(index: NDArray[np.intp]) -> Tensor:
+            return torch.from_numpy(index).to(states.device)
+
+        def name(positions: str) -> str:
+            return field_name(self.read._replace(positions=positions), layer)
+
+        count = len(self.rows)
+        nodes = np.concatenate(spans)
         if self.read.positions == "mean":
-            firsts = torch.from_numpy(self.lengths[numbers].cumsum() - self.lengths[numbers]).to(states.device)
-            self._put(name, count, numbers, functional.embedding_bag(index, states.float(), firsts, mode="mean"))
+            firsts = self.lengths[numbers].cumsum() - self.lengths[numbers]
+            means = functional.embedding_bag(on_device(nodes), states.float(), on_device(firsts), mode="mean")
+            self._put(name("mean"), count, numbers, means)
         elif self.read.positions == "all":
-            firsts_of_rows = self.lengths.cumsum() - self.lengths
-            places = np.concatenate([firsts_of_rows[row] + np.arange(self.lengths[row]) for row in numbers])
+            firsts = self.lengths.cumsum() - self.lengths
+            entries = np.concatenate([firsts[row] + np.arange(self.lengths[row]) for row in numbers])
             for first in range(0, len(nodes), ENTRIES_AT_ONCE):
                 part = slice(first, first + ENTRIES_AT_ONCE)
-                self._put(name, int(self.lengths.sum()), places[part], states[index[part]])
+                self._put(name("all"), int(self.lengths.sum()), entries[part], states[on_device(nodes[part])])
         else:
-            found, prompts = states[index].cpu(), numbers < count
-            self._put(field_name(self.read._replace(positions="last"), layer), count, numbers[prompts], found[prompts])
+            bare = numbers < count
+            self._put(name("last"), count, numbers[bare], states[on_device(nodes[bare])])
             if self.paired:
-                pair = field_name(self.read._replace(positions="pair"), layer)
-                self._put(pair, 2 * count, numbers[~prompts] - count, found[~prompts])
+                self._put(name("pair"), 2 * count, numbers[~bare] - count, states[on_device(nodes[~bare])])
 
     def _put(self, name: str, total: int, places: NDArray[np.intp], values: Tensor) -> None:
         self.sink(name, total, places, finite_on_cpu(values.detach(), self.model.network).float().numpy())
