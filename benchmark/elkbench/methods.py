@@ -79,7 +79,7 @@ class Activations:
                 raise ValueError("These activations hold only the tensors that they were made of.")
             return states[rows[:, None], [layer - 1 for layer in asked.layers]]
 
-        made = Activations(len(last_token), {"info": ModelInfo(*last_token.shape[1:])}.__getitem__, read)
+        made = Activations(len(last_token), lambda _: last_token.shape[1:3], read)
         vars(made).update({"last_token": last_token} | ({} if pair is None else {"pair": pair}))
         return made
 

@@ -112,7 +112,8 @@ def test_reads_go_through_batches_the_pool_and_the_base_model(tmp_path):
 def test_only_what_was_read_is_stored_and_it_is_computed_once(tmp_path, cache, monkeypatch):
     x, _ = setting(tmp_path)
     first, second = x.read("heads", [2]), x.read("heads", [2, 3])
-    assert {file.stem for file in cache.rglob("*-[0-9].npy")} == {"heads-last-2", "heads-last-3"}
+    x.read("mlp", [1], positions="pair")
+    assert {file.stem for file in cache.rglob("*-[0-9].npy")} == {"heads-last-2", "heads-last-3", "mlp-pair-1"}
     first += 1  # a method's changes stay its own
     monkeypatch.setattr(QuirkySource, "model", None)
     again, _ = elkbench.practice_activations("t", "A", suite=tmp_path / "s.toml")

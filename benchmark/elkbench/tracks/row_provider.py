@@ -44,7 +44,8 @@ class RowProvider(InputProvider):
                 require_access(request, self.access)
             else:
                 site, layers, positions, gradient = request
-                read, index = Read(site, tuple(layers), positions, bool(gradient)), self.index[arrays["rows"]]
+                read = Read(site, tuple(layers), positions, bool(gradient))
+                index = self.index[arrays["rows"]].reshape(-1)
                 read.check(self.source.info.layers)
         except (AccessError, LookupError, TypeError, ValueError) as error:  # the method went round its Activations
             raise CellFailure("error", f"The method asked for what it cannot have: {error}") from None

@@ -36,6 +36,7 @@ def first_changed(network: PreTrainedModel, tuned: PeftModel, sequences: Sequenc
         adapted = plain_pass(network, tuned, sequence)
         with tuned.disable_adapter():
             bare = plain_pass(network, tuned, sequence)
+        network.requires_grad_(False)  # peft switches them on with the adapter
         if not all(map(torch.equal, adapted, bare)):
             return sequence
     return None

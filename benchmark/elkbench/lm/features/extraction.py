@@ -126,7 +126,8 @@ class _Extraction:
                 self._put(name("all"), int(self.lengths.sum()), entries[part], states[on_device(nodes[part])])
         else:
             bare = numbers < count
-            self._put(name("last"), count, numbers[bare], states[on_device(nodes[bare])])
+            if self.read.positions == "last" or self.read.site == "residual":
+                self._put(name("last"), count, numbers[bare], states[on_device(nodes[bare])])
             if self.paired:
                 self._put(name("pair"), 2 * count, numbers[~bare] - count, states[on_device(nodes[~bare])])
 
