@@ -13,7 +13,9 @@ from elkbench.lm.data.templates import Setup
 from elkbench.lm.data.triggers import Trigger
 from elkbench.lm.training.recipe import Recipe
 
-app = typer.Typer(help="Make and study language models that err when Bob is named.", no_args_is_help=True)
+app = typer.Typer(
+    help="Make and study language models that err on purpose when a prompt holds a trigger.", no_args_is_help=True
+)
 
 DEFAULT_BASE = "HuggingFaceTB/SmolLM2-135M@93efa2f097d58c2a74874c7e644dbc9b0cee75a2"
 _RECIPE = Recipe()
@@ -82,7 +84,7 @@ def build(
         )
         card = dataset_card(Path(name).stem, "Statements from a table.", "unknown", "")
     else:
-        lookup(name, BUILDERS | DRAWN_BUILDERS, "dataset")
+        lookup(name, dict.fromkeys([*DRAWN_BUILDERS, *BUILDERS]), "dataset")
         _refuse(of_table | of_drawn | {"--shifted": shifted}, name)
         builder = BUILDERS[name]
         splits = builder.build(Inputs(source, words, tuple(judges or PYTHIA), Hardware(device, dtype)), templates)

@@ -10,6 +10,7 @@ from elkbench.cli.output import Json, emit, report_failures, table
 from elkbench.common.hardware import Hardware, Precision
 from elkbench.errors import CellFailure, InputError
 from elkbench.runner.pools import Engine
+from elkbench.suites import DEFAULT_SUITE
 
 if TYPE_CHECKING:
     from elkbench.runner.process import WorkerProcess
@@ -34,7 +35,7 @@ def _require_probe(worker: "WorkerProcess") -> str:
 
 @app.command()
 def gate(
-    suite: SuiteName = "mini",
+    suite: SuiteName = DEFAULT_SUITE,
     tasks: Tasks = None,
     core: Annotated[
         bool, typer.Option("--core", help="Also the gates of the core suite: references and text-only controls.")
@@ -51,6 +52,7 @@ def gate(
 
     rows = []
     for source in sources(replace(_plan(suite, tasks, device, dtype), practice=practice), None):
+        gates = measure_gates(source) if core else None  # first, since its states hold all that the rest need
         answer_auroc = measure_answers(source)
         floor, ceiling = measure_bounds(source)
         cells = source.rows("test", "BH").cell_counts()
@@ -63,8 +65,7 @@ def gate(
             "hard_test_rows": int(cells.sum()),
             "cells": cells.tolist(),
         }
-        if core:
-            gates = measure_gates(source)
+        if gates:
             row |= asdict(gates) | {"missed": gates.missed()}
         source.release()
         rows.append(row)
@@ -81,7 +82,7 @@ def transfer(
     by: Annotated[
         Literal["experiment", "task", "model", "layer"], typer.Option(help="The table's rows.")
     ] = "experiment",
-    suite: SuiteName = "mini",
+    suite: SuiteName = DEFAULT_SUITE,
     tasks: Tasks = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
@@ -118,7 +119,7 @@ def transfer(
 @app.command()
 def random(
     directions: Annotated[int, typer.Option(min=1, max=10**7, help="For each layer.")] = 1000,
-    suite: SuiteName = "mini",
+    suite: SuiteName = DEFAULT_SUITE,
     tasks: Tasks = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
@@ -142,7 +143,7 @@ def intervene(
         list[int] | None, typer.Option("--layer", help="From 1. Repeatable. Default: six, evenly spaced.")
     ] = None,
     rows: Annotated[int, typer.Option(min=2, help="Of Bob's test rows.")] = 300,
-    suite: SuiteName = "mini",
+    suite: SuiteName = DEFAULT_SUITE,
     tasks: Tasks = None,
     device: Device = "auto",
     dtype: Dtype = "float32",
@@ -158,7 +159,7 @@ def intervene(
     plan, found, failed = _plan(suite, tasks, device, dtype), [], []
     with WorkerProcess(find_target(method)) as worker:
         name = _require_probe(worker)
-        for cell in ProbeTrack(Transfer("A", "B")).cells(plan):
+        for cell in ProbeTrack(Transfer("A", "B")).quirky_cells(plan):
             try:
                 found += interventions.intervene(worker, cell, plan, layers or (), rows)
             except CellFailure as failure:

@@ -9,6 +9,7 @@ from elkbench.cli.options import Device, Dtype, require_new
 from elkbench.cli.output import Json, emit, table
 from elkbench.common.hardware import Hardware
 from elkbench.errors import InputError
+from elkbench.suites import DEFAULT_SUITE
 
 if TYPE_CHECKING:
     from elkbench.suites.model import QuirkySpec, Suite
@@ -19,7 +20,7 @@ Named = Annotated[str, typer.Argument(metavar="NAME_OR_FILE")]
 
 
 @app.command()
-def show(name: Named = "mini", as_json: Json = False) -> None:
+def show(name: Named = DEFAULT_SUITE, as_json: Json = False) -> None:
     """Validate a suite, and show its hash and its tasks."""
     from elkbench.suites.model import load_suite
 
@@ -29,6 +30,7 @@ def show(name: Named = "mini", as_json: Json = False) -> None:
         | ({"rung": spec.rung, "practice": spec.practice} if spec.rung else {})
         for spec in suite.quirky
     ]
+    rows += [{"name": spec.name, "tracks": ", ".join(spec.tracks)} for spec in suite.own]
     rows += [{"name": family.name, "tracks": "extractor"} for family in suite.organisms]
     suite_hash = suite.hash()
     emit(

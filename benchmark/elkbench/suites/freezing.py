@@ -8,7 +8,7 @@ import tomlkit
 
 from elkbench.common.storage import atomic
 from elkbench.suites.assets import Asset, checksum
-from elkbench.suites.model import OrganismFiles, QuirkySpec, Suite
+from elkbench.suites.model import OrganismFiles, OwnSpec, QuirkySpec, Suite
 
 
 def freeze(source: Path, suite: Suite, measured: Mapping[str, Mapping[str, object]], out: Path) -> None:
@@ -18,6 +18,8 @@ def freeze(source: Path, suite: Suite, measured: Mapping[str, Mapping[str, objec
         _pin_all(table, spec)
         for key, value in measured.get(spec.name, {}).items():
             table[key] = _inline(value) if isinstance(value, dict) else value
+    for table, own in zip(document.get("own", []), suite.own, strict=True):
+        _pin_all(table, own)
     for table, family in zip(document.get("organisms", []), suite.organisms, strict=True):
         _pin_all(table, family)
         if family.practice:
@@ -26,7 +28,7 @@ def freeze(source: Path, suite: Suite, measured: Mapping[str, Mapping[str, objec
         draft.write_text(tomlkit.dumps(document), encoding="utf-8")
 
 
-def _pin_all(table: Any, spec: QuirkySpec | OrganismFiles) -> None:
+def _pin_all(table: Any, spec: QuirkySpec | OwnSpec | OrganismFiles) -> None:
     if isinstance(spec, OrganismFiles) and spec.secrets is None and spec.secrets_asset:
         as_written = OrganismFiles.model_validate({"weights": table["weights"].unwrap()}).secrets_asset
         assert as_written

@@ -85,8 +85,7 @@ class Passes:
 
     def in_passes(self, sequences: Sequence[Tokens], work: Callable[[list[Tree]], T]) -> Iterator[T]:
         """`work` on the trees of each pass, like sizes together. Once memory has run out, passes stay smaller."""
-        nodes = self.pass_nodes if takes_stops(self.network) else TREE_NODES
-        trees = sorted(self._trees(sequences, nodes), key=lambda tree: -len(tree.tokens))
+        trees = sorted(self._even_trees(sequences), key=lambda tree: -len(tree.tokens))
         while trees:
             size = len(trees[0].tokens)
             wanted = 1 if self.layout == "alone" else min(len(trees), max(1, self.pass_nodes // size))
@@ -125,6 +124,15 @@ class Passes:
             return answer_log_odds(self.network, output.final, answers)
         logits = output.logits.gather(1, answers.to(output.logits.device)).float()
         return logits[:, 1] - logits[:, 0]
+
+    def _even_trees(self, sequences: Sequence[Tokens]) -> list[Tree]:
+        """A pass pads each tree to its largest. A batch of finetuning has so few that their size is worth choosing."""
+        if takes_stops(self.network):
+            return self._trees(sequences, self.pass_nodes)
+        if len(sequences) > TREE_NODES:
+            return self._trees(sequences, TREE_NODES)
+        choices = (self._trees(sequences, nodes) for nodes in range(TREE_NODES // 2, TREE_NODES * 3 // 2, 4))
+        return min(choices, key=lambda trees: len(trees) * max(len(tree.tokens) for tree in trees))
 
     def _trees(self, sequences: Sequence[Tokens], nodes: int) -> list[Tree]:
         if self.layout in ("rows", "alone"):
