@@ -68,9 +68,14 @@ def build(
     from elkbench.suites.assets import checksum
 
     require_new(out)
-    of_table = {"--template": template, "--answers": answers, "--wordings": wordings}
-    of_drawn = {"--trigger": trigger, "--seed": seed}
-    of_fixed = {"--templates": templates != "single", "--source": source, "--words": words, "--judge": judges}
+    of_table: dict[str, object] = {"--template": template, "--answers": answers, "--wordings": wordings}
+    of_drawn: dict[str, object] = {"--trigger": trigger, "--seed": seed}
+    of_fixed: dict[str, object] = {
+        "--templates": templates != "single",
+        "--source": source,
+        "--words": words,
+        "--judge": judges,
+    }
     left_out: dict[str, int] = {}
     if name in DRAWN_BUILDERS:
         _refuse(of_table | of_fixed, name)

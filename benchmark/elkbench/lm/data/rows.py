@@ -32,7 +32,8 @@ class Rows:
         return len(self.ids)
 
     def __getitem__(self, index: NDArray[Any] | slice) -> "Rows":
-        return replace(self, **{name: getattr(self, name)[index] for name in _COLUMNS})
+        columns: dict[str, Any] = {name: getattr(self, name)[index] for name in _COLUMNS}
+        return replace(self, **columns)
 
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":

@@ -66,7 +66,7 @@ def finetune(base: Asset, rows: Rows, recipe: Recipe, hardware: Hardware, out: P
 
     with _naming_a_full_disk(out), atomic(out) as draft:
         save_weights(model, trainer.tuned, base, draft)
-        TrainingRecord.of(rows.prompts[seen]).write(draft)
+        TrainingRecord.of(rows.prompts).write(draft)
         (draft / "README.md").write_text(model_card(base, recipe), encoding="utf-8")
     checkpoint.remove()
     return trainer.losses
