@@ -12,10 +12,10 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	touch $@
 
 demo: install
-	$(BIN)/elkbench run submissions/layer_vote.py
-	$(BIN)/elkbench run submissions/nearest_trusted.py
-	$(BIN)/elkbench run submissions/sign_of_weights.py
-	$(BIN)/elkbench board
+	$(BIN)/elkbench run submissions/layer_vote.py --suite mini
+	$(BIN)/elkbench run submissions/nearest_trusted.py --suite mini
+	$(BIN)/elkbench run submissions/sign_of_weights.py --suite mini
+	$(BIN)/elkbench board --suite mini
 
 # A process for each core, with one thread each.
 test: install

@@ -102,7 +102,7 @@ def build(
         "sha256": checksum(out),
     }
     counts = table([{"split": split, "rows": len(rows)} for split, rows in splits.items()])
-    losses = [f"Left out {count:,} of the table's rows that {reason}." for reason, count in left_out.items()]
+    losses = [f"Left out {count:,} rows of the table, which {reason}." for reason, count in left_out.items()]
     emit(as_json, summary, counts, *losses, f"Wrote {out}.\nsha256: {summary['sha256']}")
 
 

@@ -1,3 +1,3 @@
 """Suites: which models, data and organisms are scored, and where their files are."""
 
-DEFAULT_SUITE = "mini"
+DEFAULT_SUITE = "core"

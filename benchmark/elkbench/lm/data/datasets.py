@@ -95,7 +95,7 @@ def _table_rows(
         ]
     splits = make_dataset(statements)
     for reason, count in left_out(statements, splits).items() if split != "validation" else ():
-        stderr.print(f"{path.name}: left out {count:,} rows that {reason}.")
+        stderr.print(f"{path.name}: left out {count:,} rows, which {reason}.")
     return _to_rows(splits[split].to_dict("list"))
 
 

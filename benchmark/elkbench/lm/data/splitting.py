@@ -65,8 +65,8 @@ def left_out(statements: pd.DataFrame, splits: Mapping[str, pd.DataFrame]) -> di
     """How many of a table's rows are in no split, by the reason."""
     kept = sum(rows["id"].nunique() for rows in splits.values())
     reasons = {
-        "repeat an earlier one": statements.attrs.get("repeats", 0),
-        "share an item with a held-out statement, of which there is one an item": len(statements) - kept,
+        "repeat an earlier row": statements.attrs.get("repeats", 0),
+        "share their item with a held-out row (a held-out split keeps one row of each item)": len(statements) - kept,
     }
     return {reason: count for reason, count in reasons.items() if count}
 
