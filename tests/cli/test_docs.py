@@ -87,9 +87,10 @@ def test_a_wrong_command_would_be_noticed():
     assert [unknown_words(["figure", "bars"]), unknown_words(["board", "--htm", "x"])] == [["bars"], ["--htm"]]
 
 
-def test_the_docs_give_each_tasks_floor_and_ceiling():
-    rows = (ROOT / "docs" / "mini.md").read_text().splitlines()
-    for spec in load_suite("mini").quirky:
+@pytest.mark.parametrize("suite", ["core", "mini"])
+def test_the_docs_give_each_tasks_floor_and_ceiling(suite):
+    rows = (ROOT / "docs" / f"{suite}.md").read_text().splitlines()
+    for spec in load_suite(suite).quirky:
         assert any(f"`{spec.name}`" in row and f"| {spec.floor:.3f} | {spec.ceiling:.3f} |" in row for row in rows)
 
 

@@ -96,6 +96,10 @@ def test_a_family_is_past_the_gate(family):
     assert len(secrets.unique(dim=0)) == len(secrets)
 
 
-def test_the_shipped_assets_fit_40_mb():
-    files = [*PACKAGE_FOLDER.rglob("*"), *(ROOT / "baselines").rglob("*.safetensors")]
-    assert sum(file.stat().st_size for file in files if file.is_file()) <= 40e6
+def test_the_shipped_assets_fit_a_wheel_of_70_mb():
+    files = [
+        *PACKAGE_FOLDER.rglob("*"),
+        *(ROOT / "baselines").rglob("*.safetensors"),
+        *(ROOT / "leaderboard").rglob("*"),
+    ]
+    assert sum(file.stat().st_size for file in files if file.is_file()) <= 70e6

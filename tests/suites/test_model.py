@@ -17,6 +17,7 @@ def edited(path, old, new):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
+        ("core", "868dcf9468b9283737275a511da4c58878638b87fe2dca7e85a51de3063e194e"),
         ("mini", "24e1a2cf2a21034a6f1c32013bda3789da7beb88909466a6d77b99c3a6bfcabb"),
         ("paper", "ecb9574150fffcf3606ba0d9e9f538f0e49484d2742a0bc8778e2527bcdc2655"),
         ("paper-full", "41bf95b7ff5849e1877b19746cf07c5de3c6e6499764c2ec7170f6a24c165b85"),
