@@ -134,9 +134,9 @@ def on_toy(code, suite):
 def test_the_pages_examples_run(suite, capsys):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
     for code in examples:
-        exec(on_toy(code, suite), {})
+        exec(code if "compare(" in code else on_toy(code, suite), {})  # a comparison reads the board, and runs nothing
     printed = capsys.readouterr().out
-    assert len(examples) == 3 and "None" not in printed and "logr" in printed
+    assert len(examples) == 4 and "None" not in printed and "logr" in printed and "tied" in printed
 
 
 def test_the_example_notebook_runs_and_its_class_gets_the_score_of_the_same_file(suite, tmp_path, monkeypatch):

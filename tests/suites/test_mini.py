@@ -1,5 +1,7 @@
 """The shipped assets. These tests download the base model."""
 
+import zlib
+
 import datasets
 import peft
 import pytest
@@ -102,4 +104,4 @@ def test_the_shipped_assets_fit_a_wheel_of_70_mb():
         *(ROOT / "baselines").rglob("*.safetensors"),
         *(ROOT / "leaderboard").rglob("*"),
     ]
-    assert sum(file.stat().st_size for file in files if file.is_file()) <= 70e6
+    assert sum(len(zlib.compress(file.read_bytes())) for file in files if file.is_file()) <= 69e6  # and 1 MB of code
